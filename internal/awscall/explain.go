@@ -1,0 +1,54 @@
+package awscall
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/smithy-go"
+)
+
+// Code returns the AWS error code in err, or "" if it has none.
+func Code(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+// Denied reports whether IAM refused the call. It never means "missing".
+func Denied(err error) bool {
+	return strings.HasPrefix(Code(err), "AccessDenied")
+}
+
+// Explain rewords an SDK error as "ecr:DescribeImages on ARN: Code: message",
+// keeping it for errors.Is and errors.As. Other errors, and nil, pass through.
+func Explain(err error, resource string) error {
+	op, ok := errors.AsType[*smithy.OperationError](err)
+	if !ok {
+		return err
+	}
+	cause := op.Err.Error()
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		cause = api.ErrorCode() + ": " + api.ErrorMessage()
+	}
+	return explained{
+		text:  fmt.Sprintf("%s:%s on %s: %s", iamPrefix(op.ServiceID), op.OperationName, resource, cause),
+		cause: err,
+	}
+}
+
+func iamPrefix(serviceID string) string {
+	if serviceID == "EFS" {
+		return "elasticfilesystem"
+	}
+	return strings.ToLower(strings.ReplaceAll(serviceID, " ", ""))
+}
+
+type explained struct {
+	text  string
+	cause error
+}
+
+func (e explained) Error() string { return e.text }
+func (e explained) Unwrap() error { return e.cause }
