@@ -1,0 +1,3 @@
+package sandbox
+
+func (c *Cloud) serveRepositoryPolicies() {}

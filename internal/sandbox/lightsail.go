@@ -1,0 +1,5 @@
+package sandbox
+
+type lightsailState struct{}
+
+func (c *Cloud) serveLightsail() {}

@@ -1,0 +1,165 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// Call is one request to an AWS API.
+type Call struct {
+	// Action is like "ecr:DescribeImages".
+	Action string
+	// AccessKey is the id of the key that signed the call.
+	AccessKey string
+	Path      string
+	Body      []byte
+
+	// query is set for the services that speak forms and XML rather than JSON.
+	query url.Values
+}
+
+// Error is an error as AWS would send it.
+type Error struct {
+	Code    string `json:"__type"`
+	Message string `json:"message"`
+	// Status is the HTTP status. Zero means 400.
+	Status int `json:"-" xml:"-"`
+}
+
+func (e *Error) Error() string { return e.Code + ": " + e.Message }
+
+func refuse(code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// operation returns a call's reply, encoded.
+type operation func(Call) ([]byte, error)
+
+// jsonOperation runs serve with c.mu held.
+func jsonOperation[In, Out any](c *Cloud, serve func(In) (Out, error)) operation {
+	return func(call Call) ([]byte, error) {
+		var in In
+		if err := json.Unmarshal(call.Body, &in); err != nil {
+			return nil, refuse("SerializationException", "%v", err)
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		out, err := serve(in)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(out)
+	}
+}
+
+// ServeHTTP serves the AWS APIs and the response URLs.
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	start := time.Now()
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	if id, ok := strings.CutPrefix(r.URL.Path, responsePath); ok {
+		w.WriteHeader(c.receiveAnswer(id, r, body))
+		return
+	}
+
+	service, call := identify(r, body)
+	c.mu.Lock()
+	c.calls[call.Action]++
+	mount, interceptors := c.mounts[service], c.interceptors
+	c.mu.Unlock()
+
+	// The call takes effect half way through its latency, as on a network.
+	pause(r.Context(), c.Latency/2)
+	err = r.Context().Err()
+	for _, intercept := range interceptors {
+		if err == nil {
+			err = (*intercept)(r.Context(), call)
+		}
+	}
+	var reply []byte
+	switch serve, ok := c.operations[call.Action]; {
+	case err != nil:
+	case mount != nil:
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		pause(r.Context(), c.Latency-time.Since(start))
+		mount.ServeHTTP(w, r)
+		return
+	case ok:
+		reply, err = serve(call)
+	default:
+		err = refuse("UnknownOperationException", "the sandbox does not serve %s", call.Action)
+	}
+	pause(r.Context(), c.Latency-time.Since(start))
+	if err != nil {
+		reply = writeError(w, call, err)
+	}
+	_, _ = w.Write(reply) // the caller may have gone
+}
+
+// Mount hands a service's calls, such as those of "iam", to another handler.
+// They still get the sandbox's latency, counts and interceptors.
+func (c *Cloud) Mount(service string, handler http.Handler) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.mounts[service] = handler
+}
+
+func identify(r *http.Request, body []byte) (string, Call) {
+	// The header reads "... Credential=KEY/DATE/REGION/SERVICE/aws4_request, ...".
+	scope, _, _ := strings.Cut(r.Header.Get("Authorization"), "/aws4_request")
+	service := scope[strings.LastIndex(scope, "/")+1:]
+
+	_, credential, _ := strings.Cut(scope, "Credential=")
+	accessKey, _, _ := strings.Cut(credential, "/")
+
+	call := Call{AccessKey: accessKey, Path: r.URL.Path, Body: body}
+	name := r.Method + " " + r.URL.Path
+	switch target := r.Header.Get("X-Amz-Target"); {
+	case target != "":
+		name = target[strings.LastIndex(target, ".")+1:]
+	case strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-www-form-urlencoded"):
+		call.query, _ = url.ParseQuery(string(body)) // a bad form has no Action
+		name = call.query.Get("Action")
+	case service == "lambda" && strings.HasSuffix(r.URL.Path, "/invocations"):
+		name = "InvokeFunction"
+	}
+	call.Action = service + ":" + name
+	return service, call
+}
+
+func writeError(w http.ResponseWriter, call Call, err error) []byte {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok {
+		failure = &Error{Code: "InternalFailure", Message: err.Error(), Status: http.StatusInternalServerError}
+	}
+	w.Header().Set("X-Amzn-Errortype", failure.Code)
+	w.WriteHeader(max(failure.Status, http.StatusBadRequest))
+	// Neither encoder can fail on strings.
+	body, _ := json.Marshal(failure)
+	if call.query != nil {
+		type ErrorResponse struct{ Error *Error }
+		body, _ = xml.Marshal(ErrorResponse{failure})
+	}
+	return body
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	if d > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+}
