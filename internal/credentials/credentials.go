@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
@@ -49,18 +50,14 @@ func (f Flags) Load(ctx context.Context) (aws.Config, error) {
 	choice, err := f.Choose(ctx)
 	switch {
 	case err != nil:
-		return aws.Config{}, errors.Join(err, choice.warningsAsError())
+		for _, warning := range choice.Warnings {
+			err = fmt.Errorf("%w\n%s", err, warning)
+		}
+		return aws.Config{}, err
 	case choice.NoRegion:
 		return aws.Config{}, ErrNoRegion
 	}
 	return choice.Config, nil
-}
-
-func (c Choice) warningsAsError() error {
-	if len(c.Warnings) == 0 {
-		return nil
-	}
-	return errors.New(strings.Join(c.Warnings, "\n"))
 }
 
 // Choose is Load with its reasons. The warnings are set even with an error.
@@ -75,7 +72,7 @@ func (f Flags) Choose(ctx context.Context) (Choice, error) {
 
 	role, _ := arn.Parse(source.WebIdentityRole) // STS judges the rest of it
 	switch {
-	case source.Kind == InstanceMetadata && inPod() && !f.AllowNodeRole:
+	case source.Kind == InstanceMetadata && f.metadataOffLimits():
 		return choice, s.nodeRoleRefusal(source)
 	case source.Kind == WebIdentity && source.WebIdentityRole == "":
 		return choice, errors.New("web identity needs a role: set AWS_ROLE_ARN, or annotate the service account with " + roleAnnotation + " and recreate the pod")
@@ -93,6 +90,10 @@ func (f Flags) Choose(ctx context.Context) (Choice, error) {
 }
 
 func (f Flags) load(ctx context.Context, options ...func(*config.LoadOptions) error) (aws.Config, error) {
+	if f.metadataOffLimits() {
+		// Choose refuses first. This holds even if a later SDK changes its order.
+		options = append(options, config.WithEC2IMDSClientEnableState(imds.ClientDisabled))
+	}
 	cfg, err := config.LoadDefaultConfig(ctx, append(options,
 		config.WithSharedConfigProfile(f.Profile),
 		config.WithRegion(f.Region),
@@ -149,5 +150,7 @@ func (d discreet) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	}
 	return found, err
 }
+
+func (f Flags) metadataOffLimits() bool { return inPod() && !f.AllowNodeRole }
 
 func inPod() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }

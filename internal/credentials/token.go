@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -46,13 +47,16 @@ type Claims struct {
 	Expires time.Time
 }
 
+// ErrNotJWT means that a token has no claims to read.
+var ErrNotJWT = errors.New("not a JWT")
+
 // ReadClaims reads the JWT in a file. Its errors never quote the file's contents.
 func ReadClaims(path string) (Claims, error) {
 	token, err := tokenFile(path).GetToken()
 	if err != nil {
 		return Claims{}, err
 	}
-	malformed := fmt.Errorf("the token file %s does not hold a JWT", path)
+	malformed := fmt.Errorf("the token in %s is %w", path, ErrNotJWT)
 	parts := strings.Split(token, ".")
 	if len(parts) != 3 {
 		return Claims{}, malformed
