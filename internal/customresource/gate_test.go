@@ -1,0 +1,119 @@
+package customresource_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"stackhand/internal/customresource"
+	"stackhand/internal/sandbox"
+)
+
+func (w *world) record(events ...sandbox.Event) {
+	w.EditRecords("shop", func(r *sandbox.Records) { r.Events = append(r.Events, events...) })
+}
+
+func TestRequestsThatAreNotAwaitedDoNothing(t *testing.T) {
+	for name, arrange := range map[string]func(w *world){
+		"no such stack":    func(*world) {},
+		"no such resource": func(w *world) { w.record(sandbox.Event{LogicalID: "Other", Status: "CREATE_IN_PROGRESS"}) },
+		"a late duplicate": func(w *world) {
+			w.Expect(create)
+			w.record(sandbox.Event{LogicalID: "Widget", Status: "CREATE_COMPLETE"})
+		},
+		"overtaken by Delete": func(w *world) { w.Expect(create); w.Expect(widgetRequest(cfn.RequestDelete, "")) },
+		"the stack moved on": func(w *world) {
+			w.Expect(create)
+			w.record(sandbox.StackEvent("shop", types.StackStatusRollbackComplete))
+		},
+		"the stack's own event": func(w *world) {
+			own := sandbox.StackEvent("shop", types.StackStatusCreateInProgress)
+			own.LogicalID = "Widget"
+			w.record(own)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				arrange(w)
+				w.send(create)
+				x := w.want(cfn.StatusFailed, "stackhand:not-started", "CloudFormation is not waiting for this request")
+				if len(w.seen) > 0 || x.Took > 11*time.Second {
+					t.Errorf("the resource ran %d times, and the answer took %s", len(w.seen), x.Took)
+				}
+			})
+		})
+	}
+}
+
+func TestEventsMayLagOrBePagesBack(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.record()
+		time.AfterFunc(5*time.Second, func() {
+			w.Expect(create)
+			for i := range 250 {
+				w.record(sandbox.Event{LogicalID: fmt.Sprint("Other", i), Status: "CREATE_COMPLETE"})
+			}
+		})
+		w.send(create)
+		w.want(cfn.StatusSuccess, "widget:a", "")
+	})
+}
+
+func TestConfirmReadsAgain(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.do = func(ctx context.Context, req request) error {
+			if err := req.Confirm(ctx); err != nil {
+				t.Errorf("Confirm() = %v while awaited", err)
+			}
+			w.Expect(widgetRequest(cfn.RequestDelete, ""))
+			return req.Confirm(ctx)
+		}
+		w.ask(create)
+		w.want(cfn.StatusFailed, "stackhand:create-failed", `it is a Create, but Widget in stack "shop" is DELETE_IN_PROGRESS`)
+	})
+}
+
+func TestEachHopIsCheckedAgain(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.waitFor(20 * time.Minute)
+		time.AfterFunc(time.Minute, func() { w.Expect(widgetRequest(cfn.RequestDelete, "")) })
+		w.ask(create)
+		w.want(cfn.StatusFailed, "stackhand:create-failed", "not waiting")
+	})
+}
+
+func TestUnreadableRecords(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.Deny("cloudformation:DescribeStackEvents")
+		w.ask(create)
+		w.want(cfn.StatusFailed, "stackhand:not-started", "cloudformation:DescribeStackEvents on "+sandbox.StackID("shop"))
+
+		rollback := widgetRequest(cfn.RequestDelete, `{"Name": "a"}`)
+		rollback.PhysicalID = "stackhand:not-started"
+		w.ask(rollback)
+		w.want(cfn.StatusSuccess, "stackhand:not-started", "")
+		if len(w.seen) > 0 {
+			t.Errorf("the resource ran %d times", len(w.seen))
+		}
+
+		// An Update may go ahead, but not write.
+		w.ask(widgetRequest(cfn.RequestUpdate, `{"Name": "a"}`))
+		w.want(cfn.StatusSuccess, "widget:a", "")
+		w.do = func(ctx context.Context, req request) error { return req.Confirm(ctx) }
+		w.ask(widgetRequest(cfn.RequestUpdate, `{"Name": "a"}`))
+		w.want(cfn.StatusFailed, "widget:old", "AccessDenied")
+	})
+}
+
+func TestLocalRunsNeedNoStack(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.provide(customresource.Settings{Local: true}, 0)
+		w.do = func(ctx context.Context, req request) error { return req.Confirm(ctx) }
+		w.send(create)
+		w.want(cfn.StatusSuccess, "widget:a", "")
+	})
+}
