@@ -255,6 +255,29 @@ func TestAnythingElseKeepsTheImages(t *testing.T) {
 		want:   kept,
 		reason: "cannot be evaluated",
 	}, {
+		name: "a rollback hears a duplicate from an earlier rename, which did not retain",
+		run: func(w *world) {
+			w.deploy(web)
+			w.onEvent("Cleaner", "DELETE_IN_PROGRESS", func() { _, _ = w.Send(w.ctx, deleteRequest("ecr-auto-delete:api:Delete:Delete")) })
+			w.deployAndFail(shape{repository: "api", deletionPolicy: "Retain", replacePolicy: "Retain"})
+		},
+		want: bothKept,
+	}, {
+		name: "an earlier rollback left the stack on another repository",
+		run: func(w *world) {
+			w.Quirks.EventsNameNewIDOnly = true
+			w.deploy(web)
+			w.EditRecords(stackName, func(r *sandbox.Records) {
+				r.Events = append(r.Events,
+					sandbox.StackEvent(stackName, types.StackStatusUpdateRollbackInProgress),
+					sandbox.Event{LogicalID: "Repo", Type: "AWS::ECR::Repository", PhysicalID: "other", Status: "UPDATE_COMPLETE"},
+					sandbox.StackEvent(stackName, types.StackStatusUpdateRollbackComplete))
+			})
+			w.deploy(api)
+		},
+		want:   kept,
+		reason: "did not replace it",
+	}, {
 		name: "an import rolls back",
 		run: func(w *world) {
 			w.deploy(nothing)
