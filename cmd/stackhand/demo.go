@@ -1,0 +1,11 @@
+package main
+
+import (
+	"context"
+
+	"stackhand/internal/demo"
+)
+
+type demoCommand struct{}
+
+func (demoCommand) Run(ctx context.Context, s streams) error { return demo.Run(ctx, s.out) }

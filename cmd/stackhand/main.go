@@ -1,0 +1,71 @@
+// Command stackhand is the companion of the provider stack: a demo, a local
+// stand-in for AWS, and two tools for access problems.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// version is set by make dist.
+var version = "(development build)"
+
+// commands have a Run method that may take a context.Context and streams.
+type commands struct {
+	Demo       demoCommand       `cmd:"" help:"Take example stacks through renames, rollbacks and deletion, with no AWS account."`
+	Sandbox    sandboxCommand    `cmd:"" help:"Serve a stand-in for AWS on loopback, for sam local invoke."`
+	TaskAccess taskAccessCommand `cmd:"" help:"Print the IAM policies that an ECS task definition needs."`
+	Whoami     whoamiCommand     `cmd:"" help:"Print who AWS takes you for, and where the credentials came from."`
+
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+// streams are a command's standard input, output and error.
+type streams struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends a command that is blocked on its input.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args[1:], streams{in: os.Stdin, out: os.Stdout, err: os.Stderr}))
+}
+
+// run returns the exit status: 1 if the command failed, and 2 if it was misspelt.
+func run(ctx context.Context, args []string, s streams) int {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	answered := false // by --help or --version
+	parser := kong.Must(&commands{},
+		kong.Name("stackhand"),
+		kong.Description("CloudFormation custom resources for container workloads."),
+		kong.Vars{"version": fmt.Sprintf("stackhand %s %s/%s %s", version, runtime.GOOS, runtime.GOARCH, runtime.Version())},
+		kong.Writers(s.out, s.err),
+		kong.Exit(func(int) { answered = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(s),
+	)
+	command, err := parser.Parse(args)
+	if answered {
+		return 0
+	}
+	if err != nil {
+		parser.Errorf("%v (see stackhand --help)", err)
+		return 2
+	}
+	if err := command.Run(); err != nil {
+		parser.Errorf("%v", err)
+		return 1
+	}
+	return 0
+}

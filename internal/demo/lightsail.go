@@ -1,0 +1,5 @@
+package demo
+
+import "context"
+
+func lightsail(context.Context, *narrator) {}
