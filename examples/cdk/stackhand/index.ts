@@ -1,0 +1,5 @@
+export * from './auto-delete-images'
+export * from './lightsail'
+export type { StackhandProps } from './provider'
+export * from './service-account-trust'
+export * from './task-access'
