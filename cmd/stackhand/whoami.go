@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"stackhand/internal/credentials"
+	"stackhand/internal/sharedpolicy"
 	"stackhand/internal/truststatement"
 )
 
@@ -110,7 +111,9 @@ func advise(code, roleARN string, claims credentials.Claims) (string, error) {
 		return "", err
 	}
 	audience := claims.Audiences[max(slices.Index(claims.Audiences, truststatement.Audience), 0)]
-	statement, err := truststatement.WebIdentity(provider, claims.Subject, audience)
+	// Not the resource's prefix: this statement will be its paster's.
+	sid := sharedpolicy.Sid("ServiceAccount", claims.Issuer, claims.Subject)
+	statement, err := truststatement.WebIdentity(sid, provider, claims.Subject, audience)
 	if err != nil {
 		return "", err
 	}

@@ -151,9 +151,12 @@ Expires:     2100-01-01T00:00:00Z
 
 The role must exist, and its trust policy needs this statement:
 {
+  "Sid": "ServiceAccounte51c410a5c2365b5",
   "Effect": "Allow",
   "Principal": {
-    "Federated": "arn:aws:iam::123456789012:oidc-provider/oidc.eks.us-east-1.amazonaws.com/id/C0FFEE"
+    "Federated": [
+      "arn:aws:iam::123456789012:oidc-provider/oidc.eks.us-east-1.amazonaws.com/id/C0FFEE"
+    ]
   },
   "Action": [
     "sts:AssumeRoleWithWebIdentity"

@@ -6,30 +6,12 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"stackhand/internal/sharedpolicy"
 )
 
 // Audience is that of the tokens that EKS projects for IRSA.
 const Audience = "sts.amazonaws.com"
-
-// Statement is one statement of a trust policy.
-type Statement struct {
-	Sid       string `json:",omitempty"`
-	Effect    string
-	Principal Principal
-	Action    []string
-	Condition Condition `json:",omitzero"`
-}
-
-// Principal has one of its fields set.
-type Principal struct {
-	Federated string `json:",omitempty"`
-	Service   string `json:",omitempty"`
-}
-
-// Condition has no StringLike, so * and ? are never wildcards.
-type Condition struct {
-	StringEquals map[string]string
-}
 
 // Provider is an account's IAM OIDC provider for one issuer.
 type Provider struct {
@@ -62,35 +44,40 @@ func Subject(namespace, serviceAccount string) string {
 }
 
 // WebIdentity trusts the provider's tokens for one subject and audience.
-func WebIdentity(provider Provider, subject, audience string) (Statement, error) {
+func WebIdentity(sid string, provider Provider, subject, audience string) (sharedpolicy.Statement, error) {
 	if !printable.MatchString(subject) || !printable.MatchString(audience) {
-		return Statement{}, fmt.Errorf("subject %+q and audience %+q must both be printable ASCII", subject, audience)
+		return sharedpolicy.Statement{}, fmt.Errorf("subject %+q and audience %+q must both be printable ASCII", subject, audience)
 	}
-	return Statement{
+	return sharedpolicy.Statement{
+		Sid:       sid,
 		Effect:    "Allow",
-		Principal: Principal{Federated: provider.ARN},
+		Principal: map[string][]string{"Federated": {provider.ARN}},
 		Action:    []string{"sts:AssumeRoleWithWebIdentity"},
-		Condition: Condition{StringEquals: map[string]string{
-			provider.name + ":aud": literal(audience),
-			provider.name + ":sub": literal(subject),
-		}},
+		Condition: exactly(map[string]string{provider.name + ":aud": audience, provider.name + ":sub": subject}),
 	}, nil
 }
 
 // PodIdentity trusts EKS Pod Identity for one service account. The cluster goes
 // by ARN, since another region may have one of the same name.
-func PodIdentity(clusterARN, namespace, serviceAccount string) Statement {
-	return Statement{
+func PodIdentity(sid, clusterARN, namespace, serviceAccount string) sharedpolicy.Statement {
+	return sharedpolicy.Statement{
+		Sid:       sid,
 		Effect:    "Allow",
-		Principal: Principal{Service: "pods.eks.amazonaws.com"},
+		Principal: map[string][]string{"Service": {"pods.eks.amazonaws.com"}},
 		Action:    []string{"sts:AssumeRole", "sts:TagSession"},
-		Condition: Condition{StringEquals: map[string]string{
-			"aws:RequestTag/eks-cluster-arn":            literal(clusterARN),
-			"aws:RequestTag/kubernetes-namespace":       literal(namespace),
-			"aws:RequestTag/kubernetes-service-account": literal(serviceAccount),
-		}},
+		Condition: exactly(map[string]string{
+			"aws:RequestTag/eks-cluster-arn":            clusterARN,
+			"aws:RequestTag/kubernetes-namespace":       namespace,
+			"aws:RequestTag/kubernetes-service-account": serviceAccount,
+		}),
 	}
 }
 
-// literal stops IAM from reading ${...} as a policy variable.
-func literal(text string) string { return strings.ReplaceAll(text, "${", "${$}{") }
+// exactly matches values as text. StringEquals has no wildcards, but it does
+// read ${...} as a policy variable.
+func exactly(values map[string]string) map[string]map[string]string {
+	for key, value := range values {
+		values[key] = strings.ReplaceAll(value, "${", "${$}{")
+	}
+	return map[string]map[string]string{"StringEquals": values}
+}

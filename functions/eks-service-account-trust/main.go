@@ -1,0 +1,22 @@
+// Command eks-service-account-trust is the function behind Custom::EKSServiceAccountTrust.
+package main
+
+import (
+	"os"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"stackhand/internal/customresource"
+	"stackhand/internal/resource/eksserviceaccounttrust"
+	"stackhand/internal/state"
+)
+
+func main() {
+	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
+		return eksserviceaccounttrust.New(cfg, eksserviceaccounttrust.Settings{
+			Settings:                    settings,
+			Store:                       state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+			RequiredPermissionsBoundary: os.Getenv("REQUIRED_PERMISSIONS_BOUNDARY"),
+		}), nil
+	})
+}

@@ -1,0 +1,61 @@
+package eksserviceaccounttrust
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+type properties struct {
+	RoleName           string
+	ClusterName        string
+	Namespace          string
+	ServiceAccount     string
+	Mode               string
+	CreateOIDCProvider bool
+}
+
+var (
+	roleName           = regexp.MustCompile(`^[\w+=,.@-]{1,64}$`)
+	clusterName        = regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,99}$`)
+	namespaceName      = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+	serviceAccountName = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$`)
+)
+
+// trimmed drops the white space that comes with a pasted name or a YAML block.
+func (p properties) trimmed() properties {
+	for _, text := range []*string{&p.RoleName, &p.ClusterName, &p.Namespace, &p.ServiceAccount, &p.Mode} {
+		*text = strings.TrimSpace(*text)
+	}
+	return p
+}
+
+func (p properties) podIdentity() bool { return strings.EqualFold(p.Mode, "PodIdentity") }
+
+func (p properties) Validate() error {
+	p = p.trimmed()
+	var badMode error
+	if p.Mode != "" && !strings.EqualFold(p.Mode, "IRSA") && !p.podIdentity() {
+		badMode = fmt.Errorf("the Mode %q is neither IRSA nor PodIdentity", p.Mode)
+	}
+	return errors.Join(
+		checkName("RoleName", p.RoleName, roleName, "a role's name, without ARN or path"),
+		checkName("ClusterName", p.ClusterName, clusterName, "a cluster's name, without ARN"),
+		checkName("Namespace", p.Namespace, namespaceName, "a namespace: up to 63 lower-case letters, digits and inner hyphens"),
+		checkName("ServiceAccount", p.ServiceAccount, serviceAccountName, "a service account's name: up to 253 lower-case letters, digits, and inner hyphens and dots"),
+		badMode,
+	)
+}
+
+func checkName(property, name string, pattern *regexp.Regexp, want string) error {
+	switch {
+	case name == "":
+		return fmt.Errorf("%s is required", property)
+	case strings.ContainsAny(name, "*?") || strings.Contains(name, "${"):
+		return fmt.Errorf("%s %q has a wildcard or a ${variable}: trust goes to one exact name, so use a resource for each", property, name)
+	case !pattern.MatchString(name):
+		return fmt.Errorf("%s %q is not %s", property, name, want)
+	}
+	return nil
+}
