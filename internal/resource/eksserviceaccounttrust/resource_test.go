@@ -1,0 +1,243 @@
+package eksserviceaccounttrust_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/google/go-cmp/cmp"
+
+	"stackhand/internal/sandbox"
+)
+
+// Every later release must recognise these.
+func TestStoredFormats(t *testing.T) {
+	for mode, want := range map[string]string{
+		"": `{"Sid":"` + shopSid + `","Effect":"Allow","Principal":{"Federated":["arn:aws:iam::123456789012:oidc-provider/oidc.example/id/BLUE"]},` +
+			`"Action":["sts:AssumeRoleWithWebIdentity"],"Condition":{"StringEquals":{"oidc.example/id/BLUE:aud":"sts.amazonaws.com","oidc.example/id/BLUE:sub":"system:serviceaccount:shop:web"}}}`,
+		"PodIdentity": `{"Sid":"` + shopSid + `","Effect":"Allow","Principal":{"Service":["pods.eks.amazonaws.com"]},"Action":["sts:AssumeRole","sts:TagSession"],` +
+			`"Condition":{"StringEquals":{"aws:RequestTag/eks-cluster-arn":"arn:aws:eks:us-east-1:123456789012:cluster/blue","aws:RequestTag/kubernetes-namespace":"shop","aws:RequestTag/kubernetes-service-account":"web"}}}`,
+	} {
+		inWorld(t, func(w *world) {
+			answer := w.succeeds(create(with{"Mode": mode, "RoleName": " app\n"}))
+			if answer.PhysicalID != "eks-trust:App" || answer.Data["RoleArn"] != "arn:aws:iam::123456789012:role/team/App" {
+				t.Errorf("answer = %+v", answer)
+			}
+			if diff := cmp.Diff(`{"Statement":[`+ownerStatement+","+want+`],"Version":"2012-10-17"}`, w.policy("App")); diff != "" {
+				t.Errorf("mode %q (-want +got):\n%s", mode, diff)
+			}
+		})
+	}
+}
+
+func TestAChangeOnTheSameRoleKeepsTheIDAndIsUndone(t *testing.T) {
+	for _, change := range []with{{"ServiceAccount": "worker"}, {"Namespace": "mall"}, {"ClusterName": "green"}, {"Mode": "PodIdentity"}, {"RoleName": "APP", "Namespace": "mall"}} {
+		inWorld(t, func(w *world) {
+			w.succeeds(create(nil))
+			before := w.policy("App")
+			if id := w.succeeds(update(change)).PhysicalID; id != "eks-trust:App" || w.policy("App") == before || strings.Count(w.policy("App"), "Sid") != 1 {
+				t.Errorf("%v: id %s, policy %s", change, id, w.policy("App"))
+			}
+			if id := w.succeeds(rollBack(nil)).PhysicalID; id != "eks-trust:App" || w.policy("App") != before {
+				t.Errorf("%v rolled back: id %s, policy %s", change, id, w.policy("App"))
+			}
+		})
+	}
+}
+
+func TestAChangeOfRoleOnlyAdds(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.succeeds(create(nil))
+		if id := w.succeeds(update(with{"RoleName": "Other"})).PhysicalID; id != "eks-trust:Other" {
+			t.Errorf("id = %s", id)
+		}
+		w.wantTrusted("App", "web")
+		w.wantTrusted("Other", "web")
+		w.succeeds(newRequest(cfn.RequestDelete, "eks-trust:App", with{"RoleName": "Other"}))
+		w.wantTrusted("App")
+		w.wantTrusted("Other", "web")
+	})
+}
+
+func TestRevisionPutsAnOverwrittenStatementBack(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.succeeds(create(nil))
+		w.succeeds(update(with{"Revision": "2"}))
+		w.wantWrites(1)
+		w.overwrite(ownerStatement)
+		w.within(2*time.Second, func() { w.succeeds(update(with{"Revision": "3"})) })
+		w.wantTrusted("App", "web")
+	})
+}
+
+func TestThePlaceholderComesAndGoes(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.succeeds(create(nil))
+		w.roles["app"].versions = []version{{policy: strings.Replace(w.policy("App"), ownerStatement+",", "", 1)}}
+		w.succeeds(remove("eks-trust:App"))
+		want := `{"Statement":[{"Sid":"StackhandTrustsNobody","Effect":"Deny","Principal":{"AWS":["123456789012"]},"Action":["sts:AssumeRole"],` +
+			`"Condition":{"StringEquals":{"aws:PrincipalAccount":"000000000000"}}}],"Version":"2012-10-17"}`
+		if diff := cmp.Diff(want, w.policy("App")); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+		w.succeeds(remove("eks-trust:App"))
+		w.wantWrites(2)
+		w.succeeds(create(nil))
+		if policy := w.policy("App"); strings.Contains(policy, "Deny") || !strings.Contains(policy, shopSid) {
+			t.Errorf("policy = %s", policy)
+		}
+	})
+}
+
+// Each refusal changes nothing, and lets the stack roll back at once.
+func TestRefusals(t *testing.T) {
+	for name, tc := range map[string]struct {
+		changes with
+		setup   func(w *world)
+		says    string
+	}{
+		"a wildcard account":   {changes: with{"ServiceAccount": "*"}, says: `ServiceAccount "*" has a wildcard`},
+		"a wildcard namespace": {changes: with{"Namespace": "sho?"}, says: `Namespace "sho?" has a wildcard`},
+		"a wildcard cluster":   {changes: with{"ClusterName": "b*"}, says: `ClusterName "b*" has a wildcard`},
+		"a variable":           {changes: with{"RoleName": "${Role}"}, says: `RoleName "${Role}" has a wildcard or a ${variable}`},
+		"a second subject":     {changes: with{"Namespace": "shop:web"}, says: "is not a namespace"},
+		"an ARN":               {changes: with{"RoleName": "arn:aws:iam::123456789012:role/App"}, says: "without ARN or path"},
+		"no account":           {changes: with{"ServiceAccount": ""}, says: "ServiceAccount is required"},
+		"an unknown mode":      {changes: with{"Mode": "OIDC"}, says: "neither IRSA nor PodIdentity"},
+		"a missing role":       {changes: with{"RoleName": "Typo"}, says: `role "Typo" does not exist`},
+		"a missing cluster":    {setup: func(w *world) { delete(w.clusters, "blue") }, says: `cluster "blue" does not exist in us-east-1`},
+		"a cluster not ready":  {setup: func(w *world) { w.clusters["blue"] = "" }, says: "is CREATING and has no OIDC issuer"},
+		"an untagged role": {changes: with{"CreateOIDCProvider": "true"}, says: "tag it stackhand:eks-cluster=blue",
+			setup: func(w *world) { w.roles["app"].tag = ""; clear(w.providers) }},
+		"a tag for other clusters": {setup: func(w *world) { w.roles["app"].tag = "blue-2 Blue *" }, says: `does not name cluster "blue"`},
+		"another boundary": {says: "give it the permissions boundary arn:aws:iam::123456789012:policy/fence",
+			setup: func(w *world) { w.roles["app"].boundary = "other"; w.provide("arn:aws:iam::123456789012:policy/fence") }},
+		"no provider":               {setup: func(w *world) { clear(w.providers) }, says: "set CreateOIDCProvider: true"},
+		"a provider for others":     {setup: func(w *world) { w.providers["oidc.example/id/BLUE"] = "vault" }, says: "lacks the audience sts.amazonaws.com"},
+		"no permission to see role": {setup: func(w *world) { w.Deny("iam:GetRole") }, says: "iam:GetRole on arn:aws:iam::123456789012:role/App: AccessDenied"},
+		"no permission to write":    {setup: func(w *world) { w.Deny(setTrust) }, says: setTrust + " on arn:aws:iam::123456789012:role/team/App: AccessDenied"},
+		"a deleted principal": {says: `statement "Theirs" names the deleted principal AROAEXAMPLE`,
+			setup: func(w *world) {
+				w.overwrite(`{"Sid":"Theirs","Effect":"Allow","Principal":{"AWS":"AROAEXAMPLE"},"Action":"sts:AssumeRole"}`)
+			}},
+		"a full policy": {says: `the trust policy of role "App" is full: this change needs 2`,
+			setup: func(w *world) { w.overwrite(ownerStatement, `{"Sid":"`+strings.Repeat("x", 1700)+`"}`) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				if tc.setup != nil {
+					tc.setup(w)
+				}
+				before := w.policy("App")
+				id := w.fails(create(tc.changes), tc.says).PhysicalID
+				attempts := w.Calls(setTrust)
+				w.within(2*time.Second, func() { w.succeeds(newRequest(cfn.RequestDelete, id, tc.changes)) })
+				if w.wantWrites(attempts); w.policy("App") != before {
+					w.t.Errorf("policy = %s", w.policy("App"))
+				}
+			})
+		})
+	}
+}
+
+func TestARoleWithTheRequiredBoundary(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.roles["app"].boundary = "fence"
+		w.provide("fence")
+		w.succeeds(create(nil))
+		w.wantTrusted("App", "web")
+	})
+}
+
+func TestRollbackIsNotWedged(t *testing.T) {
+	for name, tc := range map[string]struct {
+		since   func(w *world)
+		says    string
+		trusted []string
+	}{
+		"the old provider is gone":        {since: func(w *world) { clear(w.providers) }, trusted: []string{"web"}},
+		"the old cluster is gone":         {since: func(w *world) { delete(w.clusters, "blue") }, says: `warning: the earlier trust was not restored: cluster "blue" does not exist`},
+		"the tag has dropped the old one": {since: func(w *world) { w.roles["app"].tag = "green" }, says: `does not name cluster "blue"`},
+		"the tag is gone":                 {since: func(w *world) { w.roles["app"].tag = "" }, says: "remove the statement yourself", trusted: []string{"worker"}},
+		"the cluster cannot be read":      {since: func(w *world) { w.Deny("eks:") }, says: "eks:DescribeCluster", trusted: []string{"worker"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				w.succeeds(create(nil))
+				w.succeeds(update(with{"ClusterName": "green", "ServiceAccount": "worker"}))
+				tc.since(w)
+				w.succeeds(rollBack(nil), tc.says)
+				w.wantTrusted("App", tc.trusted...)
+			})
+		})
+	}
+}
+
+func TestARefusedUpdateLeavesTheTrustInPlace(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.succeeds(create(nil))
+		w.roles["app"].tag = "green"
+		w.fails(update(with{"ServiceAccount": "worker"}), "has not opted in")
+		w.succeeds(rollBack(nil))
+		w.wantTrusted("App", "web")
+		w.wantWrites(1)
+	})
+}
+
+func TestAVanishedRole(t *testing.T) {
+	inWorld(t, func(w *world) {
+		clear(w.roles)
+		if answer := w.succeeds(rollBack(with{"RoleName": "app"}), "does not exist"); answer.PhysicalID != "eks-trust:App" || answer.Data["RoleArn"] == "" {
+			t.Errorf("answer = %+v", answer)
+		}
+		w.succeeds(remove("eks-trust:App"), "does not exist")
+	})
+}
+
+func TestDelete(t *testing.T) {
+	for _, id := range []string{"eks-trust:App", "shop-Trust-INVENTED"} {
+		inWorld(t, func(w *world) {
+			w.succeeds(create(nil))
+			clear(w.clusters)
+			w.roles["app"].tag = ""
+			w.fails(remove(id), shopSid+" was not removed", "put back its tag")
+			w.roles["app"].tag = "any"
+			w.succeeds(remove(id))
+			w.roles["app"].tag = ""
+			w.succeeds(remove(id))
+			w.wantTrusted("App")
+			w.wantWrites(2)
+		})
+	}
+}
+
+func TestDeleteDoesNotReadDeniedAsGone(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.Deny("iam:")
+		w.fails(remove("eks-trust:App"), "iam:GetRole")
+	})
+}
+
+func TestNothingIsWrittenUnlessCloudFormationIsWaiting(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.succeeds(create(nil))
+		if answer, _ := w.Send(w.t.Context(), remove("eks-trust:App")); answer.Status != cfn.StatusFailed {
+			t.Errorf("a forged Delete got %+v", answer)
+		}
+		journal := w.journal()
+		delete(w.providers, "oidc.example/id/GREEN")
+		w.Deny("cloudformation:")
+		for _, req := range []sandbox.Request{
+			update(with{"ServiceAccount": "worker"}),
+			update(with{"ClusterName": "green", "CreateOIDCProvider": "true"}),
+			remove("eks-trust:App"),
+		} {
+			w.fails(req, "cloudformation:")
+		}
+		w.succeeds(update(nil))
+		if w.wantWrites(1); w.journal() != journal {
+			t.Errorf("journal = %s", w.journal())
+		}
+	})
+}
