@@ -172,15 +172,15 @@ func TestOnlyTheNamedServiceAccountIsTrusted(t *testing.T) {
 			}
 		}
 	}
-	// iam-simulate ignores the keys of an issuer that has a path. So those are
-	// compared literally, and it judges the same policy with the path cut out.
+	// iam-simulate has keys only for well-known issuers. So the cluster's are
+	// compared literally, and it judges the same policy with the keys renamed.
 	condition := fmt.Sprintf(`"Condition":{"StringEquals":{"%s:aud":"sts.amazonaws.com","%[1]s:sub":"system:serviceaccount:shop:web"}}`, a.issuer)
 	if !strings.Contains(irsaPolicy, condition) {
 		t.Errorf("policy %s lacks %s", irsaPolicy, condition)
 	}
-	host, _, _ := strings.Cut(a.issuer, "/")
-	exactly(strings.ReplaceAll(irsaPolicy, a.issuer+":", host+":"), "arn:aws:iam::"+sandbox.Account+":oidc-provider/"+a.issuer, "sts:AssumeRoleWithWebIdentity",
-		map[string]string{host + ":aud": "sts.amazonaws.com", host + ":sub": "system:serviceaccount:shop:web"})
+	const known = "accounts.google.com"
+	exactly(strings.ReplaceAll(irsaPolicy, a.issuer+":", known+":"), "arn:aws:iam::"+sandbox.Account+":oidc-provider/"+a.issuer, "sts:AssumeRoleWithWebIdentity",
+		map[string]string{known + ":aud": "sts.amazonaws.com", known + ":sub": "system:serviceaccount:shop:web"})
 	for _, action := range []string{"sts:AssumeRole", "sts:TagSession"} {
 		exactly(agentPolicy, "pods.eks.amazonaws.com", action, map[string]string{
 			"aws:RequestTag/eks-cluster-arn": a.clusterARN, "aws:RequestTag/kubernetes-namespace": "shop", "aws:RequestTag/kubernetes-service-account": "web",
