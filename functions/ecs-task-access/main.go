@@ -1,0 +1,22 @@
+// Command ecs-task-access is the function behind Custom::ECSTaskAccess.
+package main
+
+import (
+	"os"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"stackhand/internal/customresource"
+	"stackhand/internal/resource/ecstaskaccess"
+	"stackhand/internal/state"
+)
+
+func main() {
+	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
+		return ecstaskaccess.New(cfg, ecstaskaccess.Settings{
+			Settings:                    settings,
+			Store:                       state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+			RequiredPermissionsBoundary: os.Getenv("REQUIRED_PERMISSIONS_BOUNDARY"),
+		}), nil
+	})
+}

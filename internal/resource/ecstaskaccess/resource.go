@@ -1,0 +1,89 @@
+// Package ecstaskaccess is Custom::ECSTaskAccess. It gives a task's roles the
+// access that its task definition calls for.
+package ecstaskaccess
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"stackhand/internal/awscall"
+	"stackhand/internal/customresource"
+	"stackhand/internal/parallel"
+	"stackhand/internal/state"
+	"stackhand/internal/taskaccess"
+	"stackhand/internal/tasklookup"
+	"stackhand/internal/taskpolicy"
+)
+
+// Type is the resource's type in a template.
+const Type = "Custom::ECSTaskAccess"
+
+const rolesInFlight = 4
+
+// Settings configures the function.
+type Settings struct {
+	customresource.Settings
+	// Store holds the leases, and the records of what was written.
+	Store *state.Store
+	// RequiredPermissionsBoundary, if set, is the boundary that a role must have.
+	RequiredPermissionsBoundary string
+}
+
+// New returns the function's handler.
+func New(cfg aws.Config, settings Settings) *customresource.Handler {
+	cfg = awscall.Configure(cfg)
+	return customresource.New(cfg, settings.Settings, &resource{settings: settings, iam: iam.NewFromConfig(cfg), lookup: tasklookup.New(cfg)})
+}
+
+type properties struct {
+	TaskDefinitionArn        string
+	KmsKeyArns               []string
+	PullThroughCachePrefixes []string
+}
+
+var revisionPattern = regexp.MustCompile(`^(arn:[^/]+:task-definition/)?[\w-]+:\d+$`)
+
+func (p properties) Validate() error {
+	var problem error
+	switch {
+	case p.TaskDefinitionArn == "":
+		problem = errors.New("TaskDefinitionArn is required")
+	case !revisionPattern.MatchString(p.TaskDefinitionArn):
+		// Without one, a new revision would not update this resource.
+		problem = fmt.Errorf("TaskDefinitionArn %q is not a task definition's ARN with its revision, which !Ref gives", p.TaskDefinitionArn)
+	}
+	return errors.Join(problem, p.options().Check())
+}
+
+func (p properties) options() taskaccess.Options {
+	return taskaccess.Options{KMSKeys: p.KmsKeyArns, PullThroughPrefixes: p.PullThroughCachePrefixes}
+}
+
+type request = customresource.Request[properties]
+
+type resource struct {
+	settings Settings
+	iam      taskpolicy.IAM
+	lookup   *tasklookup.Client
+}
+
+func (r *resource) editor(req request) *taskpolicy.Editor {
+	return &taskpolicy.Editor{IAM: r.iam, Store: r.settings.Store, Stack: req.Stack, Boundary: r.settings.RequiredPermissionsBoundary, Confirm: req.Confirm}
+}
+
+// forEach runs do on every item to the end, so that one role's failure neither
+// hides another's nor cuts its write short.
+func forEach[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	failures := make([]error, len(items))
+	tasks := parallel.NewGroup(ctx, rolesInFlight)
+	for i, item := range items {
+		tasks.Go(func(ctx context.Context) error { failures[i] = do(ctx, item); return nil })
+	}
+	panicked := tasks.Wait()
+	return errors.Join(append(failures, panicked)...)
+}

@@ -1,0 +1,87 @@
+package taskaccess
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+)
+
+// Compiled on first use, to keep them out of every cold start.
+var (
+	// IAM has no escapes for the fields before an ARN's resource, so they must be plain.
+	arnPattern     = lazy(`^arn:aws[a-z-]*:[a-z0-9]+:[a-z0-9-]*:(\d{12})?:.`)
+	regionPattern  = lazy(`^[a-z]+(-[a-z]+)+-\d+$`)
+	accountPattern = lazy(`^\d{12}$`)
+	keyPattern     = lazy(`^key/[0-9a-zA-Z-]+$`)
+	prefixPattern  = lazy(`^([a-z0-9._-]+/?)+$`)
+	// Secrets Manager ends a secret's ARN with a hyphen and six random characters.
+	suffixPattern = lazy(`-[0-9a-zA-Z]{6}$`)
+	wordPattern   = lazy(`-[a-z]{6}$`)
+	efsIDPattern  = lazy(`^fs(ap)?-[0-9a-z]+$`)
+)
+
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// literal keeps IAM from reading a name's characters as wildcards or variables.
+var literal = strings.NewReplacer("*", "${*}", "?", "${?}", "$", "${$}").Replace
+
+// Check reports every option that is malformed.
+func (o Options) Check() error {
+	var problems []error
+	if o.Region != "" && !regionPattern().MatchString(o.Region) {
+		problems = append(problems, fmt.Errorf("region %q is not a region's name, such as us-east-1", o.Region))
+	}
+	if o.Account != "" && !accountPattern().MatchString(o.Account) {
+		problems = append(problems, fmt.Errorf("account %q is not 12 digits", o.Account))
+	}
+	for _, key := range o.KMSKeys {
+		if a, ok := parseARN(key, "kms"); !ok || a.Region == "" || a.AccountID == "" || !keyPattern().MatchString(a.Resource) {
+			problems = append(problems, fmt.Errorf("%q is not a KMS key's ARN, which ends in key/ID: IAM does not follow an alias", key))
+		}
+	}
+	for _, prefix := range o.PullThroughPrefixes {
+		if !prefixPattern().MatchString(prefix) {
+			problems = append(problems, fmt.Errorf("%q is not a pull through cache rule's prefix, such as docker-hub", prefix))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func parseARN(text, service string) (arn.ARN, bool) {
+	a, err := arn.Parse(text)
+	return a, err == nil && a.Service == service && arnPattern().MatchString(text)
+}
+
+// own returns the ARN of a resource in the task's account and region.
+func (d *derivation) own(service, resource string) arn.ARN {
+	d.access.NeedsRegion = d.Region == ""
+	return d.ownIn(d.Region, service, resource)
+}
+
+// ownIn returns the ARN of a resource in the task's account.
+func (d *derivation) ownIn(region, service, resource string) arn.ARN {
+	d.access.NeedsAccount = d.Account == ""
+	return arn.ARN{Partition: d.partition(region), Service: service, Region: region, AccountID: d.Account, Resource: resource}
+}
+
+func (d *derivation) partition(region string) string {
+	if d.Partition != "" {
+		return d.Partition
+	}
+	// The SDK's own table is internal to it.
+	for prefix, partition := range map[string]string{
+		"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc",
+		"us-iso-": "aws-iso", "us-isob-": "aws-iso-b", "eu-isoe-": "aws-iso-e", "us-isof-": "aws-iso-f",
+	} {
+		if strings.HasPrefix(region, prefix) {
+			return partition
+		}
+	}
+	return "aws"
+}

@@ -1,0 +1,177 @@
+// Package taskaccess works out what an ECS task's roles must be allowed to do.
+// It is pure: whatever only AWS knows is handed to it as Facts.
+package taskaccess
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Options is what a task definition does not say.
+type Options struct {
+	// Region and Account are where the task runs. Either may be empty, which
+	// matters only if the definition leans on it.
+	Region, Account string
+	// Partition is implied by the region if it is empty.
+	Partition string
+	// KMSKeys are the keys of whatever cannot be described.
+	KMSKeys []string
+	// PullThroughPrefixes are those of ECR pull through cache rules.
+	PullThroughPrefixes []string
+}
+
+// Kind is a kind of thing that can be described.
+type Kind string
+
+// The kinds, as messages name them.
+const (
+	KindParameter   Kind = "parameter"
+	KindSecret      Kind = "secret"
+	KindAccessPoint Kind = "access point"
+)
+
+// Ref names something in the task's account that can be described.
+type Ref struct {
+	Kind   Kind
+	Region string
+	// ID is a parameter's name without its leading slash, a secret's name or
+	// ARN, or an access point's id.
+	ID string
+}
+
+// Fact is what describing a Ref showed.
+type Fact struct {
+	Missing bool
+	// ARN is a secret's full ARN.
+	ARN string
+	// Key is the ARN of a customer-managed key. KeyError says why it is unknown.
+	Key, KeyError string
+	// FileSystemID and Root describe an access point.
+	FileSystemID string
+	Root         bool
+}
+
+// Facts is nil when working offline.
+type Facts map[Ref]Fact
+
+// Access is what a task needs.
+type Access struct {
+	// Policies has an entry for each role that needs anything.
+	Policies []Policy
+	// Problems would stop the task from starting.
+	Problems []string
+	// Warnings are what could not be derived, or looks like a slip.
+	Warnings []string
+	// Refs is everything that Facts could say something about.
+	Refs []Ref
+	// NeedsRegion and NeedsAccount mean that Options lacks what the definition
+	// leans on, so that Policies is of no use.
+	NeedsRegion, NeedsAccount bool
+}
+
+// Use is what a definition uses a role for.
+type Use string
+
+// The uses, as messages name them.
+const (
+	UseExecution Use = "execution"
+	UseTask      Use = "task"
+	UseBoth      Use = "execution and task"
+)
+
+// Policy is what one role needs.
+type Policy struct {
+	Use Use
+	// Role is as the definition gives it: a name, an ARN, or empty.
+	Role string
+	// Grants maps each grant to the parts of the definition that call for it.
+	Grants map[Grant][]string
+}
+
+// RoleName returns the role's name, without its path.
+func (p Policy) RoleName() string { return p.Role[strings.LastIndex(p.Role, "/")+1:] }
+
+// derivation is one walk over a definition.
+type derivation struct {
+	Options
+	facts Facts
+
+	access          Access
+	execution, task Policy
+	refs            map[Ref]bool
+	missing         []string
+	// readers holds the services through which the execution role may decrypt.
+	readers map[reader]bool
+}
+
+// Derive returns the least access with which def's tasks can start.
+func Derive(def Definition, options Options, facts Facts) Access {
+	d := &derivation{
+		Options:   options,
+		facts:     facts,
+		execution: Policy{Use: UseExecution, Role: def.ExecutionRoleArn, Grants: map[Grant][]string{}},
+		task:      Policy{Use: UseTask, Role: def.TaskRoleArn, Grants: map[Grant][]string{}},
+		refs:      map[Ref]bool{},
+		readers:   map[reader]bool{},
+	}
+	for i, c := range def.ContainerDefinitions {
+		d.container("container "+cmp.Or(c.Name, fmt.Sprint("#", i+1)), c)
+	}
+	d.volumes(def)
+	d.listedKeys()
+
+	if len(d.missing) > 0 {
+		// First, and terse, so that all of them fit in CloudFormation's reason.
+		d.access.Problems = slices.Insert(d.access.Problems, 0, "not found: "+strings.Join(sortedSet(d.missing), ", "))
+	}
+	d.access.Warnings = sortedSet(d.access.Warnings)
+	d.access.Refs = slices.SortedFunc(maps.Keys(d.refs), func(a, b Ref) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Region, b.Region), cmp.Compare(a.ID, b.ID))
+	})
+	d.access.Policies = d.policies()
+	return d.access
+}
+
+func (d *derivation) policies() []Policy {
+	policies := slices.DeleteFunc([]Policy{d.execution, d.task}, func(p Policy) bool { return len(p.Grants) == 0 })
+	// IAM ignores the case of a role's name.
+	if len(policies) == 2 && d.task.Role != "" && strings.EqualFold(d.execution.RoleName(), d.task.RoleName()) {
+		both := Policy{Use: UseBoth, Role: d.execution.Role, Grants: d.execution.Grants}
+		maps.Copy(both.Grants, d.task.Grants)
+		return []Policy{both}
+	}
+	return policies
+}
+
+func (p Policy) allow(cause, resource string, when Condition, actions ...string) {
+	for _, action := range actions {
+		grant := Grant{Action: action, Resource: resource, When: when}
+		p.Grants[grant] = append(p.Grants[grant], cause)
+	}
+}
+
+// describe returns what is known of ref, and notes that it is worth knowing.
+func (d *derivation) describe(ref Ref, shown string) (Fact, bool) {
+	d.refs[ref] = true
+	fact, known := d.facts[ref]
+	if fact.Missing {
+		d.missing = append(d.missing, string(ref.Kind)+" "+shown)
+	}
+	return fact, known && !fact.Missing
+}
+
+func (d *derivation) problem(cause, format string, args ...any) {
+	d.access.Problems = append(d.access.Problems, cause+": "+fmt.Sprintf(format, args...))
+}
+
+func (d *derivation) warn(format string, args ...any) {
+	d.access.Warnings = append(d.access.Warnings, fmt.Sprintf(format, args...))
+}
+
+func sortedSet(items []string) []string {
+	slices.Sort(items)
+	return slices.Compact(items)
+}

@@ -1,0 +1,159 @@
+package taskaccess
+
+import (
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+)
+
+const (
+	// Parameter Store serves these itself, and DescribeParameters knows neither.
+	secretReference = "aws/reference/secretsmanager/"
+	publicParameter = "aws/service/"
+)
+
+// reader is a service that decrypts on the execution role's behalf. An S3
+// object's ARN has no region.
+type reader struct{ service, region string }
+
+func (d *derivation) valueFrom(cause, text string) {
+	if _, ok := parseARN(text, "secretsmanager"); ok {
+		d.secret(cause, text)
+	} else {
+		d.parameter(cause, text)
+	}
+}
+
+// parameter takes a name or an ARN, perhaps with a version or label.
+func (d *derivation) parameter(cause, text string) {
+	parameter, isARN := parseARN(text, "ssm")
+	path := text
+	if isARN {
+		path, isARN = strings.CutPrefix(parameter.Resource, "parameter/")
+	}
+	path = strings.TrimPrefix(path, "/")
+	name, _, _ := strings.Cut(path, ":")
+	public := strings.HasPrefix(name, publicParameter)
+	if name == "" || arn.IsARN(text) && (!isARN || parameter.Region == "" || parameter.AccountID == "" && !public) ||
+		!isARN && strings.Contains(strings.ToLower(text), "arn:") && !strings.HasPrefix(name, secretReference) {
+		d.problem(cause, "%q is not a parameter's name or ARN, nor a secret's ARN", text)
+		return
+	}
+	if !isARN {
+		parameter = d.own("ssm", "")
+	}
+	if parameter.Resource = "parameter/" + name; public {
+		parameter.AccountID = ""
+	}
+
+	if secret, ok := strings.CutPrefix(path, secretReference); ok {
+		if arn.IsARN(secret) {
+			parameter.Resource = "parameter/" + path
+			d.secret(cause, secret)
+		} else {
+			named := parameter
+			named.Service, named.Resource = "secretsmanager", "secret:"+strings.TrimPrefix(name, secretReference)
+			d.secretAt(cause, named, true)
+		}
+	} else if !public {
+		shown := text
+		if isARN && parameter.Region == d.Region {
+			shown = "/" + name
+		}
+		d.stored(cause, parameter, Ref{Kind: KindParameter, Region: parameter.Region, ID: name}, shown)
+	}
+	d.execution.allow(cause, literal(parameter.String()), always, "ssm:GetParameters")
+}
+
+// secret takes a name, or an ARN that may go on with :key:stage:id.
+func (d *derivation) secret(cause, text string) {
+	if !strings.Contains(text, ":") {
+		d.secretAt(cause, d.own("secretsmanager", "secret:"+text), true)
+		return
+	}
+	secret, ok := parseARN(text, "secretsmanager")
+	fields := strings.Split(secret.Resource, ":")
+	if !ok || secret.Region == "" || secret.AccountID == "" || len(fields) < 2 || fields[0] != "secret" || fields[1] == "" {
+		d.problem(cause, "%q is not a Secrets Manager secret's name or ARN", text)
+		return
+	}
+	secret.Resource = "secret:" + fields[1]
+	d.secretAt(cause, secret, false)
+}
+
+func (d *derivation) secretAt(cause string, secret arn.ARN, byName bool) {
+	name := strings.TrimPrefix(secret.Resource, "secret:")
+	ref, shown := Ref{Kind: KindSecret, Region: secret.Region, ID: secret.String()}, name
+	if byName {
+		ref.ID = name
+	}
+	if secret.Region != d.Region {
+		shown += " in " + secret.Region
+	}
+	fact, known := d.stored(cause, secret, ref, shown)
+
+	const neverWorks = "a partial ARN never works for a name that ends in a hyphen and six characters"
+	looksFull := !byName && suffixPattern().MatchString(name)
+	resource := literal(secret.String())
+	switch {
+	case known && looksFull && fact.ARN != secret.String():
+		d.problem(cause, "%s: use %s", neverWorks, fact.ARN)
+	case known:
+		resource = literal(fact.ARN)
+	case !looksFull:
+		resource += "-??????"
+	case wordPattern().MatchString(name) && fact.Missing:
+		d.problem(cause, "%s: use the full ARN", neverWorks)
+	case wordPattern().MatchString(name):
+		d.warn("%s: %s is taken for a full ARN, since %s", cause, secret, neverWorks)
+	}
+	d.execution.allow(cause, resource, always, "secretsmanager:GetSecretValue")
+}
+
+// stored describes a parameter or secret, and grants the use of its key.
+func (d *derivation) stored(cause string, at arn.ARN, ref Ref, shown string) (Fact, bool) {
+	through := reader{service: at.Service, region: at.Region}
+	d.readers[through] = true
+	keysListed := len(d.KMSKeys) > 0
+	if d.Account != "" && at.AccountID != d.Account {
+		if !keysListed {
+			d.warn("%s: it is in account %s and cannot be described: list its KMS key", cause, at.AccountID)
+		}
+		return Fact{}, false
+	}
+	fact, known := d.describe(ref, shown)
+	switch {
+	case fact.Key != "":
+		d.decrypt(cause, fact.Key, through)
+	case fact.KeyError != "" && keysListed:
+		d.warn("%s: its key is taken to be among those listed: %s", cause, fact.KeyError)
+	case fact.KeyError != "":
+		d.problem(cause, "its key is unknown, so list the key's ARN: %s", fact.KeyError)
+	case d.facts == nil && !keysListed:
+		d.warn("secrets and parameters were not looked up: list any customer-managed KMS key that they use")
+	}
+	return fact, known
+}
+
+// listedKeys grants each key through whichever services the task reads from in its region.
+func (d *derivation) listedKeys() {
+	for _, text := range d.KMSKeys {
+		key, _ := parseARN(text, "kms")
+		used := false
+		for through := range d.readers {
+			if through.region == key.Region || through.region == "" {
+				d.decrypt("listed KMS key", text, reader{service: through.service, region: key.Region})
+				used = true
+			}
+		}
+		if !used {
+			d.warn("key %s is not granted: the task reads no secret, parameter or file in its region", text)
+		}
+	}
+}
+
+func (d *derivation) decrypt(cause, key string, through reader) {
+	// The suffix is the same in every partition.
+	via := Condition{Key: "kms:ViaService", Value: through.service + "." + through.region + ".amazonaws.com"}
+	d.execution.allow(cause, literal(key), via, "kms:Decrypt")
+}
