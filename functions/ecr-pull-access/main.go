@@ -1,0 +1,23 @@
+// Command ecr-pull-access is the function behind Custom::ECRPullAccess.
+package main
+
+import (
+	"os"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"stackhand/internal/customresource"
+	"stackhand/internal/resource/ecrpullaccess"
+	"stackhand/internal/state"
+)
+
+func main() {
+	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
+		return ecrpullaccess.New(cfg, ecrpullaccess.Settings{
+			Settings:         settings,
+			State:            state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+			RepositoryPrefix: os.Getenv("REPOSITORY_PREFIX"),
+			TrustedAccounts:  os.Getenv("TRUSTED_ACCOUNTS"),
+		}), nil
+	})
+}

@@ -1,0 +1,22 @@
+// Command lightsail-puller-role is the function behind Custom::LightsailImagePullerRole.
+package main
+
+import (
+	"os"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"stackhand/internal/customresource"
+	"stackhand/internal/resource/lightsailpullerrole"
+	"stackhand/internal/state"
+)
+
+func main() {
+	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
+		return lightsailpullerrole.New(cfg, lightsailpullerrole.Settings{
+			Settings:      settings,
+			State:         state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+			ServicePrefix: os.Getenv("SERVICE_PREFIX"),
+		}), nil
+	})
+}

@@ -1,0 +1,161 @@
+package ecrpullaccess
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"stackhand/internal/containerservice"
+	"stackhand/internal/logctx"
+	"stackhand/internal/parallel"
+	"stackhand/internal/wait"
+)
+
+// repairTime is how long repair gets to turn a role back on, after an update
+// of the service earlier in the same stack operation has turned it off.
+const repairTime = 5 * time.Minute
+
+var principalPattern = regexp.MustCompile(`^(\d{12}|arn:[a-z-]+:(iam::\d{12}:(root|(role|user)/[!-~]+)|sts::\d{12}:assumed-role/[!-~]+))$`)
+
+// principal is one entry of PrincipalArns.
+type principal struct {
+	ARN string `json:"arn"`
+	// Service is set for a puller role, whose ARN may have changed since.
+	Service string `json:"service,omitempty"`
+}
+
+func checkPrincipal(given string) error {
+	switch {
+	case given == "":
+		return errors.New("PrincipalArns has an empty entry: for a Lightsail service, use the PrincipalArn of a Custom::LightsailImagePullerRole")
+	case strings.ContainsAny(given, "*?"):
+		return fmt.Errorf("PrincipalArns %q has a wildcard: name each principal", given)
+	case !principalPattern.MatchString(given):
+		return fmt.Errorf("PrincipalArns %q is not the ARN of a role or user, or an account id", given)
+	}
+	return nil
+}
+
+// givenPrincipals returns PrincipalArns as sorted, distinct ARNs.
+func givenPrincipals(req request) []string {
+	var arns []string
+	for _, given := range req.Properties.PrincipalArns {
+		if given = strings.TrimSpace(given); !arn.IsARN(given) {
+			given = arn.ARN{Partition: req.Stack.Partition, Service: "iam", AccountID: given, Resource: "root"}.String()
+		}
+		arns = append(arns, given)
+	}
+	slices.Sort(arns)
+	return slices.Compact(arns)
+}
+
+// vet returns the principals that may be granted, and why the others may not.
+func (r resource) vet(ctx context.Context, req request) (allowed []principal, refused, err error) {
+	var (
+		arns     = givenPrincipals(req)
+		recalled = make([]string, len(arns))
+		services map[string]containerservice.Service
+		unlisted error
+	)
+	reads := []func(context.Context) error{func(ctx context.Context) error {
+		services, unlisted = containerservice.List(ctx, r.lightsail)
+		return nil
+	}}
+	for i, given := range arns {
+		reads = append(reads, func(ctx context.Context) (err error) {
+			recalled[i], err = containerservice.RecallPuller(ctx, r.store, given)
+			return err
+		})
+	}
+	if err := parallel.Do(ctx, reads...); err != nil {
+		return nil, nil, err
+	}
+
+	accounts := append([]string{req.Stack.Account}, r.trusted...)
+	for i, given := range arns {
+		p, refusal := judge(principal{ARN: given, Service: recalled[i]}, services, accounts)
+		switch {
+		case refusal == nil:
+			allowed = append(allowed, p)
+		case unlisted != nil:
+			return nil, nil, fmt.Errorf("%s is not in a trusted account, and Lightsail cannot say whether it is a puller role: %w", given, unlisted)
+		default:
+			refused = errors.Join(refused, refusal)
+		}
+	}
+	if unlisted != nil {
+		// Not every region has Lightsail, and these principals are allowed without it.
+		logctx.From(ctx).Warn("cannot look for puller roles among the principals", "error", unlisted.Error())
+	}
+	return allowed, refused, nil
+}
+
+// judge decides whether p may be granted, and notes whose puller role it is.
+func judge(p principal, services map[string]containerservice.Service, accounts []string) (principal, error) {
+	for name, s := range services {
+		switch p.ARN {
+		case s.PullerARN:
+			p.Service = name
+		case s.OwnARN:
+			return p, fmt.Errorf("%s is the PrincipalArn of container service %q itself, which does not pull images: use the PrincipalArn of a Custom::LightsailImagePullerRole", p.ARN, name)
+		}
+	}
+	parsed, _ := arn.Parse(p.ARN) // what is not an ARN is in no account
+	if p.Service == "" && !slices.Contains(accounts, parsed.AccountID) {
+		return p, fmt.Errorf("%s is neither in this account nor the puller role of one of its container services: to allow it, add %s to the provider's TrustedAccounts", p.ARN, parsed.AccountID)
+	}
+	return p, nil
+}
+
+// audience is who a statement should name now.
+type audience struct {
+	arns []string
+	// dormant principals stay in a statement that names them, but are not
+	// added. absence tells of those that are puller roles, off or gone.
+	dormant []string
+	absence error
+	// mayReturn is set if such a role belongs to a service that still exists.
+	mayReturn bool
+}
+
+// resolve follows each puller role to its service's current ARN.
+func (g *Grants) resolve(ctx context.Context, principals []principal) (audience, error) {
+	var who audience
+	for _, p := range principals {
+		if p.Service == "" {
+			who.arns = append(who.arns, p.ARN)
+			continue
+		}
+		s, err := containerservice.Get(ctx, g.lightsail, p.Service)
+		switch {
+		case err != nil && !errors.Is(err, containerservice.ErrMissing):
+			return who, err
+		case s.PullerARN != "":
+			who.arns = append(who.arns, s.PullerARN)
+		default:
+			who.dormant, who.mayReturn = append(who.dormant, p.ARN), who.mayReturn || err == nil
+			why := cmp.Or(err, fmt.Errorf("the puller role of %q is off: change the Revision of its Custom::LightsailImagePullerRole", p.Service))
+			who.absence = errors.Join(who.absence, fmt.Errorf("cannot grant %s: %w", p.ARN, why))
+		}
+	}
+	return who, nil
+}
+
+// awaitPullers is resolve, with time for a role that is off to come back.
+func (g *Grants) awaitPullers(ctx context.Context, principals []principal) (who audience, err error) {
+	err = wait.For{What: "a puller role to be turned back on", Limit: repairTime}.Until(ctx, func(ctx context.Context) (_ bool, err error) {
+		who, err = g.resolve(ctx, principals)
+		return !who.mayReturn, err
+	})
+	if errors.Is(err, wait.ErrGaveUp) {
+		err = nil
+	}
+	return who, err
+}

@@ -1,0 +1,148 @@
+package lightsaildeployment
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/lightsail/types"
+
+	"stackhand/internal/containerservice"
+)
+
+const maxPort = 65535
+
+// properties are shaped as in AWS::Lightsail::Container's ContainerServiceDeployment.
+type properties struct {
+	ServiceName    string
+	Containers     []container
+	PublicEndpoint *endpoint
+}
+
+type container struct {
+	ContainerName string
+	Image         string
+	Command       []string
+	Environment   []variable
+	Ports         []port
+}
+
+type variable struct{ Variable, Value string }
+
+type port struct {
+	Port     int32
+	Protocol string
+}
+
+func (p port) protocol() types.ContainerServiceProtocol {
+	return types.ContainerServiceProtocol(strings.ToUpper(strings.TrimSpace(p.Protocol)))
+}
+
+type endpoint struct {
+	ContainerName     string
+	ContainerPort     int32
+	HealthCheckConfig healthCheck
+}
+
+type healthCheck struct {
+	HealthyThreshold, UnhealthyThreshold int32
+	IntervalSeconds, TimeoutSeconds      int32
+	Path, SuccessCodes                   string
+}
+
+// Validate never quotes an environment's value.
+func (p properties) Validate() error {
+	problems := []error{containerservice.CheckName(p.ServiceName)}
+	if len(p.Containers) == 0 {
+		problems = append(problems, errors.New("property Containers is required"))
+	}
+	seen := map[string]bool{}
+	for i, c := range p.Containers {
+		for _, problem := range c.problems(seen[c.ContainerName]) {
+			problems = append(problems, fmt.Errorf("Containers[%d] %s", i, problem))
+		}
+		seen[c.ContainerName] = true
+	}
+	if e := p.PublicEndpoint; e != nil {
+		if _, open := p.containers()[e.ContainerName].Ports[strconv.Itoa(int(e.ContainerPort))]; !open {
+			problems = append(problems, fmt.Errorf("PublicEndpoint names port %d of container %q, which no container's Ports has", e.ContainerPort, e.ContainerName))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (c container) problems(nameTaken bool) []string {
+	var problems []string
+	if c.ContainerName == "" || nameTaken {
+		problems = append(problems, "needs a ContainerName of its own")
+	}
+	if strings.TrimSpace(c.Image) == "" {
+		problems = append(problems, "needs an Image")
+	}
+	variables := map[string]bool{}
+	for i, v := range c.Environment {
+		if v.Variable == "" || variables[v.Variable] {
+			problems = append(problems, fmt.Sprintf("Environment[%d] needs a Variable of its own", i))
+		}
+		variables[v.Variable] = true
+	}
+	ports := map[int32]bool{}
+	for i, p := range c.Ports {
+		if p.Port < 1 || p.Port > maxPort || ports[p.Port] || !slices.Contains(p.protocol().Values(), p.protocol()) {
+			problems = append(problems, fmt.Sprintf("Ports[%d] needs a Port of its own, from 1 to %d, and a Protocol of HTTP, HTTPS, TCP or UDP", i, maxPort))
+		}
+		ports[p.Port] = true
+	}
+	return problems
+}
+
+func (p properties) containers() map[string]types.Container {
+	containers := map[string]types.Container{}
+	for _, c := range p.Containers {
+		environment, ports := map[string]string{}, map[string]types.ContainerServiceProtocol{}
+		for _, v := range c.Environment {
+			environment[v.Variable] = v.Value
+		}
+		for _, p := range c.Ports {
+			ports[strconv.Itoa(int(p.Port))] = p.protocol()
+		}
+		containers[c.ContainerName] = types.Container{Image: aws.String(strings.TrimSpace(c.Image)), Command: c.Command, Environment: environment, Ports: ports}
+	}
+	return containers
+}
+
+// endpoint spells out Lightsail's defaults, so that a deployment reads back as it was sent.
+func (p properties) endpoint() *types.EndpointRequest {
+	e := p.PublicEndpoint
+	if e == nil {
+		return nil
+	}
+	check := e.HealthCheckConfig
+	return &types.EndpointRequest{
+		ContainerName: &e.ContainerName,
+		ContainerPort: &e.ContainerPort,
+		HealthCheck: &types.ContainerServiceHealthCheckConfig{
+			HealthyThreshold:   aws.Int32(cmp.Or(check.HealthyThreshold, 2)),
+			UnhealthyThreshold: aws.Int32(cmp.Or(check.UnhealthyThreshold, 2)),
+			IntervalSeconds:    aws.Int32(cmp.Or(check.IntervalSeconds, 5)),
+			TimeoutSeconds:     aws.Int32(cmp.Or(check.TimeoutSeconds, 2)),
+			Path:               aws.String(cmp.Or(check.Path, "/")),
+			SuccessCodes:       aws.String(cmp.Or(check.SuccessCodes, "200-499")),
+		},
+	}
+}
+
+// describe reports whether d is the deployment that the properties ask for.
+func (p properties) describe(d types.ContainerServiceDeployment) bool {
+	return reflect.DeepEqual(p.endpoint(), (*types.EndpointRequest)(d.PublicEndpoint)) &&
+		maps.EqualFunc(p.containers(), d.Containers, func(a, b types.Container) bool {
+			return *a.Image == aws.ToString(b.Image) && slices.Equal(a.Command, b.Command) &&
+				maps.Equal(a.Environment, b.Environment) && maps.Equal(a.Ports, b.Ports)
+		})
+}

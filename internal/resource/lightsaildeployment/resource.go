@@ -1,0 +1,201 @@
+// Package lightsaildeployment is Custom::LightsailDeployment. It deploys to a
+// container service once the service can pull its images, and fails if the
+// deployment does.
+package lightsaildeployment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
+	"github.com/aws/aws-sdk-go-v2/service/lightsail"
+	"github.com/aws/aws-sdk-go-v2/service/lightsail/types"
+
+	"stackhand/internal/awscall"
+	"stackhand/internal/containerservice"
+	"stackhand/internal/customresource"
+	"stackhand/internal/ecrpolicy"
+	"stackhand/internal/logctx"
+	"stackhand/internal/wait"
+)
+
+// Type is the resource's type in a template.
+const Type = "Custom::LightsailDeployment"
+
+const idPrefix = "lightsail-deployment:"
+
+// Settings configures the function.
+type Settings struct {
+	customresource.Settings
+	// ServicePrefix is the prefix of the services that may be deployed to.
+	ServicePrefix string
+}
+
+// New returns the function's handler.
+func New(cfg aws.Config, settings Settings) *customresource.Handler {
+	cfg = awscall.Configure(cfg)
+	return customresource.New(cfg, settings.Settings, &resource{
+		lightsail: lightsail.NewFromConfig(cfg),
+		ecr:       ecr.NewFromConfig(cfg),
+		prefix:    settings.ServicePrefix,
+	})
+}
+
+type request = customresource.Request[properties]
+
+type lightsailAPI interface {
+	containerservice.API
+	CreateContainerServiceDeployment(context.Context, *lightsail.CreateContainerServiceDeploymentInput, ...func(*lightsail.Options)) (*lightsail.CreateContainerServiceDeploymentOutput, error)
+	GetContainerServiceDeployments(context.Context, *lightsail.GetContainerServiceDeploymentsInput, ...func(*lightsail.Options)) (*lightsail.GetContainerServiceDeploymentsOutput, error)
+	GetContainerLog(context.Context, *lightsail.GetContainerLogInput, ...func(*lightsail.Options)) (*lightsail.GetContainerLogOutput, error)
+}
+
+type ecrAPI interface {
+	ecrpolicy.API
+	ecr.DescribeImagesAPIClient
+}
+
+type resource struct {
+	lightsail lightsailAPI
+	ecr       ecrAPI
+	prefix    string
+}
+
+// Apply finds or starts the deployment, and follows it to its end.
+func (r *resource) Apply(ctx context.Context, req request) (customresource.Result, error) {
+	a := &attempt{resource: r, req: req}
+	name := req.Properties.ServiceName
+	patience := wait.For{What: fmt.Sprintf("container service %q to be ready for a deployment", name)}
+	err := containerservice.Watch(ctx, r.lightsail, name, patience, a.start)
+	if err == nil {
+		err = wait.For{What: fmt.Sprintf("deployment %d of %q to end", req.Tally.Load(), name)}.Until(ctx, a.follow)
+	}
+
+	version, reason := req.Tally.Load(), fmt.Sprintf("deployment %d of %q succeeded", req.Tally.Load(), name)
+	if err != nil {
+		vanished := errors.Is(err, errCannotPull) || errors.Is(err, containerservice.ErrMissing)
+		if !req.RollingBack || !vanished {
+			return customresource.Result{}, err
+		}
+		version, reason = int64(aws.ToInt32(a.find(active).Version)), "warning: the earlier deployment was not put back: "+err.Error()
+	}
+	return customresource.Result{
+		PhysicalID: idPrefix + name,
+		Attributes: map[string]string{"Url": a.service.URL, "Version": strconv.FormatInt(version, 10)},
+		Reason:     reason,
+	}, nil
+}
+
+// Delete leaves the deployment running: Lightsail cannot remove one but by
+// disabling or deleting its service, which is not this resource's.
+func (*resource) Delete(context.Context, request) (customresource.Result, error) {
+	return customresource.Result{Reason: "any deployment is left running"}, nil
+}
+
+// attempt is one invocation's work on a request.
+//
+// The version to follow is kept in req.Tally. A later invocation would
+// otherwise take a deployment that failed meanwhile for one not yet started.
+type attempt struct {
+	*resource
+	req request
+
+	// service and deployments are as last read.
+	service     containerservice.Service
+	deployments []types.ContainerServiceDeployment
+	pull        pullCheck
+}
+
+const (
+	active     = types.ContainerServiceDeploymentStateActive
+	activating = types.ContainerServiceDeploymentStateActivating
+	failed     = types.ContainerServiceDeploymentStateFailed
+)
+
+// start reports true once there is a version to follow.
+func (a *attempt) start(ctx context.Context, s containerservice.Service) (bool, error) {
+	if a.service = s; a.req.Tally.Load() != 0 {
+		return true, nil
+	}
+	if err := a.list(ctx); err != nil {
+		return false, err
+	}
+	// Redeploying in a rollback would pull the very tag that has just failed.
+	forced := a.req.Revised && !a.req.RollingBack
+	wanted, next, current := a.req.Properties, a.find(activating), a.find(active)
+	switch {
+	case wanted.describe(next):
+		return a.adopt(&next), nil
+	case wanted.describe(current) && next.Version == nil && !forced:
+		return a.adopt(&current), nil
+	}
+
+	if err := containerservice.CheckPrefix(s.Name, a.prefix); err != nil {
+		return false, err
+	}
+	// Another's deployment may yet fail, and leave the one that we want running.
+	if wanted.describe(current) && !forced {
+		return false, nil
+	}
+	if ready, err := a.canPull(ctx); !ready || err != nil || !s.Stable() {
+		return false, err
+	}
+	if err := a.req.Confirm(ctx); err != nil {
+		return false, err
+	}
+	logctx.From(ctx).Info("deploying", "service", s.Name)
+	out, err := a.lightsail.CreateContainerServiceDeployment(ctx, &lightsail.CreateContainerServiceDeploymentInput{
+		ServiceName: &s.Name, Containers: wanted.containers(), PublicEndpoint: wanted.endpoint(),
+	})
+	if err != nil {
+		return false, redacted{cause: containerservice.Explain(err, s), redact: a.redactor()}
+	}
+	// If the reply does not name the deployment, the next listing does.
+	return out.ContainerService != nil && a.adopt(out.ContainerService.NextDeployment), nil
+}
+
+func (a *attempt) adopt(d *types.ContainerServiceDeployment) bool {
+	if d != nil {
+		a.req.Tally.Store(int64(aws.ToInt32(d.Version)))
+	}
+	return a.req.Tally.Load() != 0
+}
+
+// follow goes by the version's state: the service's is the same after a failure as after a success.
+func (a *attempt) follow(ctx context.Context) (bool, error) {
+	if err := a.list(ctx); err != nil {
+		return false, err
+	}
+	for _, d := range a.deployments {
+		if int64(aws.ToInt32(d.Version)) != a.req.Tally.Load() {
+			continue
+		}
+		if d.State == failed {
+			return false, a.explainFailure(ctx, d)
+		}
+		return d.State != activating, nil
+	}
+	return false, nil
+}
+
+func (a *attempt) list(ctx context.Context) error {
+	out, err := a.lightsail.GetContainerServiceDeployments(ctx, &lightsail.GetContainerServiceDeploymentsInput{ServiceName: &a.service.Name})
+	if err != nil {
+		return containerservice.Explain(err, a.service)
+	}
+	a.deployments = out.Deployments
+	return nil
+}
+
+// find returns the deployment in a state that only one can be in, or the zero value.
+func (a *attempt) find(state types.ContainerServiceDeploymentState) types.ContainerServiceDeployment {
+	for _, d := range a.deployments {
+		if d.State == state {
+			return d
+		}
+	}
+	return types.ContainerServiceDeployment{}
+}
