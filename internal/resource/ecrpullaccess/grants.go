@@ -179,11 +179,14 @@ func (g *Grants) revoke(ctx context.Context, of grant, confirm func(context.Cont
 		return true, err
 	})
 	switch {
+	case err == nil:
+		return found, nil
 	case errors.Is(err, ecrpolicy.ErrMissing):
 		return false, forget(ctx, confirm)
 	case errors.Is(err, wait.ErrGaveUp):
 		return found, refusal
 	}
+	_ = forget(ctx, confirm) // in case the policy could not be read; err is the failure to report
 	return found, err
 }
 

@@ -104,7 +104,7 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 	if err == nil {
 		skipped, err = r.grant(ctx, req, g, !reflect.DeepEqual(g, recorded))
 	}
-	if err != nil && req.RollingBack && (errors.Is(err, ecrpolicy.ErrMissing) || r.stands(ctx, req, g)) {
+	if err != nil && req.RollingBack && (errors.Is(err, ecrpolicy.ErrMissing) || r.stands(ctx, req, g, recorded)) {
 		skipped, err = err, nil
 	}
 	if err != nil {
@@ -169,11 +169,15 @@ func (r resource) record(ctx context.Context, g grant) error {
 	return parallel.Do(ctx, writes...)
 }
 
-// stands reports whether the policy already says what the properties ask. Then
-// whatever stopped an Update from writing need not stop its rollback too.
-func (r resource) stands(ctx context.Context, req request, g grant) bool {
+// stands reports whether the policy or, if that cannot be read, the record
+// already says what the properties ask. Then whatever stopped an Update from
+// writing need not stop its rollback too.
+func (r resource) stands(ctx context.Context, req request, g, recorded grant) bool {
 	doc, err := r.policy(g).Peek(ctx)
-	return err == nil && !doc.Put(g.statement(givenPrincipals(req)))
+	if err != nil {
+		return ctx.Err() == nil && slices.EqualFunc(recorded.Principals, givenPrincipals(req), func(p principal, arn string) bool { return p.ARN == arn })
+	}
+	return !doc.Put(g.statement(givenPrincipals(req)))
 }
 
 // Delete removes the record and the statement.

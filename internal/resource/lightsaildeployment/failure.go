@@ -44,7 +44,12 @@ func (a *attempt) explainFailure(ctx context.Context, d types.ContainerServiceDe
 	says := func(text string) bool {
 		return slices.ContainsFunc(logs, func(log containerLog) bool { return slices.Contains(log.lines, marker+text) })
 	}
-	err := wait.For{What: "the failed deployment's log", Limit: logLag}.Until(ctx, func(ctx context.Context) (bool, error) {
+	patience := wait.For{What: "the failed deployment's log", Limit: logLag}
+	if deadline, ok := ctx.Deadline(); ok {
+		// The wait must fit in one invocation, or every hop would start it again.
+		patience.Limit = min(logLag, deadline.Sub(a.began)/2)
+	}
+	err := patience.Until(ctx, func(ctx context.Context) (bool, error) {
 		group := parallel.NewGroup(ctx, len(names))
 		for i, name := range names {
 			group.Go(func(ctx context.Context) error { logs[i] = a.readLog(ctx, name, d.CreatedAt); return ctx.Err() })

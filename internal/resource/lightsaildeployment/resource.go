@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
@@ -66,7 +67,7 @@ type resource struct {
 
 // Apply finds or starts the deployment, and follows it to its end.
 func (r *resource) Apply(ctx context.Context, req request) (customresource.Result, error) {
-	a := &attempt{resource: r, req: req}
+	a := &attempt{resource: r, req: req, began: time.Now()}
 	name := req.Properties.ServiceName
 	patience := wait.For{What: fmt.Sprintf("container service %q to be ready for a deployment", name)}
 	err := containerservice.Watch(ctx, r.lightsail, name, patience, a.start)
@@ -101,7 +102,8 @@ func (*resource) Delete(context.Context, request) (customresource.Result, error)
 // otherwise take a deployment that failed meanwhile for one not yet started.
 type attempt struct {
 	*resource
-	req request
+	req   request
+	began time.Time
 
 	// service and deployments are as last read.
 	service     containerservice.Service

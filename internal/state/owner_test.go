@@ -1,0 +1,47 @@
+package state_test
+
+import (
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"stackhand/internal/sandbox"
+	"stackhand/internal/stackrecord"
+	"stackhand/internal/state"
+)
+
+func TestOwnerExists(t *testing.T) {
+	tests := map[string]struct {
+		stack      types.StackStatus
+		id, status string
+		want       bool
+	}{
+		"it is in a stable stack":            {stack: "UPDATE_COMPLETE", id: "ours", status: "CREATE_COMPLETE", want: true},
+		"it has not answered its Create yet": {stack: "CREATE_IN_PROGRESS", status: "CREATE_IN_PROGRESS", want: true},
+		"its replacement may be rolled back": {stack: "UPDATE_IN_PROGRESS", id: "new", status: "UPDATE_COMPLETE", want: true},
+		"its replacement is settled":         {stack: "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", id: "new", status: "UPDATE_COMPLETE"},
+		"its Create failed":                  {stack: "CREATE_FAILED", id: "ours", status: "CREATE_FAILED"},
+		"it is being deleted":                {stack: "DELETE_IN_PROGRESS", id: "ours", status: "DELETE_IN_PROGRESS"},
+		"its Delete failed":                  {stack: "DELETE_FAILED", id: "ours", status: "DELETE_FAILED"},
+		"its stack was deleted by force":     {stack: "DELETE_COMPLETE", id: "ours", status: "CREATE_COMPLETE"},
+		"it is no longer listed":             {stack: "UPDATE_COMPLETE"},
+		"its stack is unknown":               {},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			cloud := sandbox.New()
+			if test.stack != "" {
+				cloud.EditRecords("site", func(r *sandbox.Records) {
+					r.Status, r.Resources = test.stack, []sandbox.Event{{LogicalID: "Other", PhysicalID: "ours", Status: "CREATE_COMPLETE"}}
+					if test.status != "" {
+						r.Resources = append(r.Resources, sandbox.Event{LogicalID: "Grant", PhysicalID: test.id, Status: test.status})
+					}
+				})
+			}
+			owner := state.Owner{StackID: sandbox.StackID("site"), LogicalID: "Grant", PhysicalID: "ours"}
+			if got, err := owner.Exists(t.Context(), stackrecord.NewReader(cloud.Config())); got != test.want || err != nil {
+				t.Errorf("Exists() = %v, %v, want %v", got, err, test.want)
+			}
+		})
+	}
+}
