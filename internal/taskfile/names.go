@@ -20,7 +20,7 @@ var errPlaceholder = errors.New("an unexpanded placeholder: pass the file as it 
 
 // placeholder matches ${X}, $(X), #{X}, %{X}, {{X}}, <X>, $X, %X%, @X@ and __X__.
 var placeholder = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[$#%]?\{+[^{}]*\}+|\$\([^)]*\)|<[^<>]*>|\$[A-Za-z_]\w*|%[A-Z_]{3,}%|@[A-Z_]{3,}@|\b__[A-Z][A-Z0-9_]*__\b`)
+	return regexp.MustCompile(`\$?\{\{[^{}]*\}\}|[$#%]?\{[^{}]*\}|\$\([^)]*\)|<[^<>]*>|\$[A-Za-z_]\w*|%[A-Z_]{3,}%|@[A-Z_]{3,}@|\b__[A-Z][A-Z0-9_]*__\b`)
 })
 
 // checkNames fails if a name that decides a grant is not the real one.

@@ -139,17 +139,20 @@ func (e *Editor) Commit(ctx context.Context, role string, edit Edit) error {
 		if after != before {
 			// The write may or may not land, so the record covers both.
 			resources = slices.Compact(slices.Sorted(slices.Values(append(resources, ledger.resources()...))))
+			last = record{Role: role, Resources: resources, Digest: hash(after), Written: time.Now().UTC()}
 			err = e.confirmed(ctx,
-				func() error {
-					return e.Store.Put(ctx, key, record{Role: role, Resources: resources, Digest: hash(after), Written: time.Now().UTC()})
-				},
+				func() error { return e.Store.Put(ctx, key, last) },
 				func() error { return e.write(ctx, role, after) },
 			)
 		}
-		if err == nil && after == "" {
-			err = e.confirmed(ctx, func() error { return e.Store.Delete(ctx, key) })
+		if err != nil || after != "" {
+			return err
 		}
-		return err
+		// Without its record, a stale reading would bring the policy back.
+		if _, err := e.read(ctx, role, last); err != nil {
+			return err
+		}
+		return e.confirmed(ctx, func() error { return e.Store.Delete(ctx, key) })
 	})
 }
 

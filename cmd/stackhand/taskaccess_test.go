@@ -1,0 +1,85 @@
+package main
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+// runTaskAccess runs the command on input. Loading credentials would fail, on a
+// profile that does not exist, and any call fails the test.
+func runTaskAccess(t *testing.T, input string, args ...string) (status int, stdout, stderr string) {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("called %s", r.URL) }))
+	defer server.Close()
+	t.Setenv("AWS_ENDPOINT_URL", server.URL)
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	t.Setenv("AWS_PROFILE", "no-such-profile")
+	t.Setenv("AWS_REGION", "ap-south-1")
+	var out, errs strings.Builder
+	status = run(t.Context(), append([]string{"task-access"}, args...), streams{in: strings.NewReader(input), out: &out, err: &errs})
+	return status, out.String(), errs.String()
+}
+
+func TestTaskAccess(t *testing.T) {
+	const (
+		bare      = `[{"name": "web", "image": "nginx", "secrets": [{"name": "A", "valueFrom": "/a"}]}]`
+		withRole  = `{"executionRoleArn": "arn:aws:iam::111111111111:role/run", "containerDefinitions": ` + bare + `}`
+		described = `{"taskDefinition": {"taskDefinitionArn": "arn:aws-cn:ecs:cn-north-1:111111111111:task-definition/web:1", "containerDefinitions": ` + bare + `}}`
+	)
+	for name, c := range map[string]struct {
+		input          string
+		args           []string
+		status         int
+		stdout, stderr string
+	}{
+		"each resource comes with its cause": {
+			args:   []string{"../../examples/ecs-task-definition.json"},
+			stdout: "Allow ssm:GetParameters\n    on arn:aws:ssm:us-east-1:123456789012:parameter/web/api-url\n       for container web: secret API_URL\n",
+			stderr: "assumed the region us-east-1",
+		},
+		"nothing reveals where it runs": {input: bare, args: []string{"-"}, status: 1, stderr: "pass --account and --region\n"},
+		"a role reveals the account":    {input: withRole, args: []string{"-"}, status: 1, stderr: "pass --region\n"},
+		"its ARN reveals both":          {input: described, args: []string{"-"}, stdout: "arn:aws-cn:ssm:cn-north-1:111111111111:parameter/a", stderr: "has no execution role"},
+		"flags supply both":             {input: bare, args: []string{"-", "--account=012345678901", "--region=us-gov-west-1"}, stdout: "arn:aws-us-gov:ssm:us-gov-west-1:012345678901:parameter/a"},
+		"a flag contradicts the file":   {input: described, args: []string{"-", "--region=us-east-1"}, status: 1, stderr: `--region is us-east-1, but the task definition is in "cn-north-1"`},
+		"a flag is malformed":           {input: bare, args: []string{"-", "--account=*"}, status: 1, stderr: "is not 12 digits"},
+		"neither is needed":             {input: `[{"image": "nginx"}]`, args: []string{"-"}, stdout: "need no access"},
+		"an image alone reveals nothing": {
+			input: strings.Replace(bare, "nginx", "906394416424.dkr.ecr.us-east-1.amazonaws.com/shared", 1),
+			args:  []string{"-"}, status: 1, stderr: "pass --account and --region",
+		},
+		"EFS settings that cannot work": {
+			input: `{"containerDefinitions": [{"image": "nginx"}], "volumes": [{"name": "v", "efsVolumeConfiguration": {"fileSystemId": "fs-1", "authorizationConfig": {"accessPointId": "fsap-1"}}}]}`,
+			args:  []string{"-"}, status: 1, stderr: "problem: volume v: an access point or iam: ENABLED needs transitEncryption: ENABLED",
+		},
+		"a name cannot forge a line": {
+			input: strings.Replace(described, `"web"`, `"web\n  Allow *"`, 1),
+			args:  []string{"-"}, stdout: `web\n  Allow *`,
+		},
+		"too large":     {input: strings.Repeat(" ", 1<<20+1), args: []string{"-"}, status: 1, stderr: "over 1 MiB"},
+		"no such file":  {args: []string{"absent.json"}, status: 1, stderr: "absent.json: no such file"},
+		"the wrong ARN": {args: []string{"arn:aws:ecs:us-east-1:111111111111:service/web"}, status: 1, stderr: "is not a task definition's ARN"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			status, stdout, stderr := runTaskAccess(t, c.input, c.args...)
+			if status != c.status || !strings.Contains(stdout, c.stdout) || !strings.Contains(stderr, c.stderr) {
+				t.Errorf("status %d, want %d\nstdout: %s\nwant: %s\nstderr: %s\nwant: %s", status, c.status, stdout, c.stdout, stderr, c.stderr)
+			}
+		})
+	}
+}
+
+func TestTaskAccessJSON(t *testing.T) {
+	const input = `{"executionRoleArn": "arn:aws:iam::111111111111:role/ecs/run", "containerDefinitions": [{"image": "nginx", "secrets": [{"valueFrom": "/a"}]}]}`
+	_, stdout, _ := runTaskAccess(t, input, "-", "--json", "--region=eu-west-1", "--kms-key-arn=arn:aws:kms:eu-west-1:111111111111:key/k")
+	got, err := json.Marshal(json.RawMessage(stdout))
+	want := `{"executionRole":{"roleName":"run","policyDocument":{"Version":"2012-10-17","Statement":[` +
+		`{"Effect":"Allow","Action":["kms:Decrypt"],"Resource":["arn:aws:kms:eu-west-1:111111111111:key/k"],"Condition":{"StringEquals":{"kms:ViaService":"ssm.eu-west-1.amazonaws.com"}}},` +
+		`{"Effect":"Allow","Action":["ssm:GetParameters"],"Resource":["arn:aws:ssm:eu-west-1:111111111111:parameter/a"]}]}},"taskRole":null,"warnings":[],"problems":[]}`
+	if err != nil || string(got) != want {
+		t.Errorf("printed %s (%v), want %s", got, err, want)
+	}
+}
