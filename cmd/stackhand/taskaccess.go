@@ -20,7 +20,7 @@ import (
 )
 
 type taskAccessCommand struct {
-	Source string `arg:"" name:"FILE|ARN" help:"A task definition's ARN, or a JSON or YAML file, or - for standard input. A file is read offline."`
+	Source string `arg:"" name:"FILE|ARN" help:"A task definition's ARN, or a JSON or YAML file, or - for standard input. A file is read offline, with no regard to AWS_REGION or a profile."`
 
 	JSON                   bool     `help:"Print the policies as JSON, ready for IAM."`
 	Account                string   `help:"The task's account, if the file does not reveal it." placeholder:"ID"`

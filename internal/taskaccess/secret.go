@@ -10,6 +10,8 @@ const (
 	// Parameter Store serves these itself, and DescribeParameters knows neither.
 	secretReference = "aws/reference/secretsmanager/"
 	publicParameter = "aws/service/"
+
+	listKeys = "(KmsKeyArns, or --kms-key-arn)"
 )
 
 // reader is a service that decrypts on the execution role's behalf. An S3
@@ -117,7 +119,7 @@ func (d *derivation) stored(cause string, at arn.ARN, ref Ref, shown string) (Fa
 	keysListed := len(d.KMSKeys) > 0
 	if d.Account != "" && at.AccountID != d.Account {
 		if !keysListed {
-			d.warn("%s: it is in account %s and cannot be described: list its KMS key", cause, at.AccountID)
+			d.warn("%s: it is in account %s and cannot be described: list its KMS key %s", cause, at.AccountID, listKeys)
 		}
 		return Fact{}, false
 	}
@@ -128,9 +130,9 @@ func (d *derivation) stored(cause string, at arn.ARN, ref Ref, shown string) (Fa
 	case fact.KeyError != "" && keysListed:
 		d.warn("%s: its key is taken to be among those listed: %s", cause, fact.KeyError)
 	case fact.KeyError != "":
-		d.problem(cause, "its key is unknown, so list the key's ARN: %s", fact.KeyError)
+		d.problem(cause, "its key is unknown, so list the key's ARN %s: %s", listKeys, fact.KeyError)
 	case d.facts == nil && !keysListed:
-		d.warn("secrets and parameters were not looked up: list any customer-managed KMS key that they use")
+		d.warn("secrets and parameters were not looked up: list any customer-managed KMS key that they use %s", listKeys)
 	}
 	return fact, known
 }

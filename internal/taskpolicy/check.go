@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// OptInTag, set to "true", lets the function write to a role.
+	// OptInTag lets the function write to a role on which it is "true".
 	OptInTag = "stackhand:task-access"
 	// MaxSize is how many characters a role's inline policies may have in all.
 	MaxSize = 10240

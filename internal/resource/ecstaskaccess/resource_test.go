@@ -101,7 +101,7 @@ func TestRefusalsLeaveTheOldPolicyWhole(t *testing.T) {
 		"an alias cannot be described": {
 			arrange: func(w *world) { w.Deny("kms:") },
 			next:    second,
-			reasons: []string{"list the key's ARN: kms:DescribeKey on alias/app"},
+			reasons: []string{"list the key's ARN (KmsKeyArns, or --kms-key-arn): kms:DescribeKey on alias/app"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
