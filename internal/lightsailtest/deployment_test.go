@@ -207,7 +207,7 @@ func TestAFailedDeploymentGivesItsLogAndCauses(t *testing.T) {
 
 func TestNoEnvironmentValueLeaks(t *testing.T) {
 	const environment = `, "Environment": [{"Variable": "URL", "Value": "postgres://app:hunter2@db/shop"}, {"Variable": "PIN", "Value": "42"},
-		{"Variable": "KEY", "Value": "hunter3\nhunter4 \"x\""}, {"Variable": "EMPTY", "Value": ""}]`
+		{"Variable": "KEY", "Value": "hunter3\nhunter4 \"x\""}, {"Variable": "EMPTY", "Value": ""}, {"Variable": "RAW", "Value": "db://a:hunter%ff@b"}]`
 	inWorld(t, func(w *world) {
 		w.readyToDeploy()
 		w.succeeds(deployment(imageV2, "", `, "Environment": [{"Variable": "OLD", "Value": "hunter5"}]`))

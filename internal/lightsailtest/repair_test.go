@@ -78,6 +78,27 @@ func TestRepairDuringTheUpdateThatNeedsIt(t *testing.T) {
 	})
 }
 
+func TestAGrantNeedsItsPullerRole(t *testing.T) {
+	for reason, vanish := range map[string]func(w *world){
+		`the puller role of "web" is off`:        func(w *world) { w.SwitchPuller("web", false) },
+		`container service "web" does not exist`: func(w *world) { w.RemoveService("web") },
+	} {
+		t.Run(reason, func(t *testing.T) {
+			bothWays(t, func(w *world) {
+				w.CreateService("web")
+				req := grant("Grant", "web", w.SwitchPuller("web", true), appRole)
+				w.succeeds(req)
+				vanish(w)
+				w.fails(updateOf(req, req, grantID), reason)
+				w.succeeds(rollbackOf(req, req, grantID), "warning", reason)
+				w.SetPolicy("web", "")
+				w.must(w.runRepair(repositoryType))
+				want(w, "the grant", w.granted("web", "Grant"), appRole)
+			})
+		})
+	}
+}
+
 func TestRepairRestoresNothingThatWasGivenUp(t *testing.T) {
 	for name, giveUp := range map[string]func(w *world){
 		"the stack is deleted":       func(w *world) { w.destroy(sandbox.Deletion{}) },

@@ -65,7 +65,7 @@ func (p properties) Validate() error {
 	seen := map[string]bool{}
 	for i, c := range p.Containers {
 		for _, problem := range c.problems(seen[c.ContainerName]) {
-			problems = append(problems, fmt.Errorf("Containers[%d] %s", i, problem))
+			problems = append(problems, fmt.Errorf("property Containers[%d] %s", i, problem))
 		}
 		seen[c.ContainerName] = true
 	}

@@ -61,7 +61,7 @@ func printedForms(value string) []string {
 	}
 	if address, err := url.Parse(value); err == nil {
 		password, _ := address.User.Password()
-		forms = append(forms, password)
+		forms = append(forms, strings.ToValidUTF8(password, "\uFFFD")) // or the pattern would not compile
 	}
 	return forms
 }
