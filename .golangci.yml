@@ -21,7 +21,7 @@ linters:
     depguard:
       rules:
         functions:
-          files: ["**/functions/**", "**/internal/**", "!**/internal/demo/**", "!**/internal/rig/**", "!$test"]
+          files: ["**/functions/**", "**/internal/**", "!**/internal/demo/**", "!**/internal/rig/**", "!**/internal/seed/**", "!$test"]
           deny:
             - pkg: stackhand/internal/sandbox
               desc: the sandbox must not end up in a function

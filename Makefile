@@ -4,31 +4,67 @@ ARCH ?= arm64
 export ARCH
 GOARCH_arm64 := arm64
 GOARCH_x86_64 := amd64
+FUNCTION_GOARCH = $(or $(GOARCH_$(ARCH)),$(error ARCH must be arm64 or x86_64, not "$(ARCH)"))
 
-TOOLS := $(CURDIR)/.tools
+# PARAMETERS holds more of the provider's, such as PARAMETERS="EnableEKSTrust=true".
+PARAMETERS ?=
+# SAM_FLAGS goes to sam deploy, such as SAM_FLAGS="--region eu-west-1".
+SAM_FLAGS ?=
+# BENCH_FLAGS may hold -quick or -only NAME.
+BENCH_FLAGS ?=
+VERSION ?= $(shell git describe --tags --always --abbrev=12 --dirty 2>/dev/null || echo unknown)
+DIST ?= dist
 
-# One set of flags, so that tests and builds share the compiled AWS SDK.
+# One set of flags, so that builds are reproducible and share the compiled AWS SDK with the tests.
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
-.PHONY: demo test lint integration bench binary
+.PHONY: demo test lint integration bench deploy dist binary
 
 demo:
-	go run ./cmd/stackhand demo
+	@go run ./cmd/stackhand demo
 
 test:
 	go test ./...
 
+# lint, integration and bench need .ci/install-tools to have run.
 lint:
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go vet -tags integration ./...
-	$(TOOLS)/conda/bin/golangci-lint run
+	.tools/conda/bin/golangci-lint run
 
 integration:
-	go test -tags integration -count=1 -timeout 30m ./integration/...
+	go test -tags integration -count=1 -p 1 -timeout 40m ./integration/...
 
 bench:
-	go run ./bench
+	@go run ./bench $(BENCH_FLAGS)
 
+deploy:
+	sam build --parameter-overrides Architecture=$(ARCH)
+	sam deploy --parameter-overrides Architecture=$(ARCH) $(PARAMETERS) $(SAM_FLAGS)
+
+dist:
+	go run ./tools/dist -arch '$(ARCH)' -version '$(VERSION)' -out '$(DIST)'
+
+# binary builds PACKAGE as OUTPUT.
 binary:
-	go build -tags lambda.norpc -ldflags '-s -w' -o '$(OUTPUT)' $(PACKAGE)
+	go build -tags lambda.norpc -ldflags '-s -w $(LDFLAGS_X)' -o '$(OUTPUT)' $(PACKAGE)
+
+# sam build runs build-<LogicalId>.
+function = GOOS=linux GOARCH=$(FUNCTION_GOARCH) $(MAKE) --no-print-directory binary PACKAGE=./functions/$(1) \
+	OUTPUT='$(or $(ARTIFACTS_DIR),$(error ARTIFACTS_DIR is not set))/bootstrap'
+
+build-ECRAutoDeleteFunction:
+	$(call function,ecr-auto-delete)
+build-LightsailPullerRoleFunction:
+	$(call function,lightsail-puller-role)
+build-ECRPullAccessFunction:
+	$(call function,ecr-pull-access)
+build-LightsailDeploymentFunction:
+	$(call function,lightsail-deployment)
+build-RepairFunction:
+	$(call function,repair)
+build-ECSTaskAccessFunction:
+	$(call function,ecs-task-access)
+build-EKSServiceAccountTrustFunction:
+	$(call function,eks-service-account-trust)
