@@ -116,6 +116,13 @@ func (c *Cloud) Mount(service string, handler http.Handler) {
 	c.mounts[service] = handler
 }
 
+// MountMoto mounts every service that the sandbox leaves to moto.
+func (c *Cloud) MountMoto(moto http.Handler) {
+	for _, service := range []string{"dynamodb", "ecs", "eks", "elasticfilesystem", "iam", "kms", "secretsmanager", "ssm", "sts"} {
+		c.Mount(service, moto)
+	}
+}
+
 func identify(r *http.Request, body []byte) (string, Call) {
 	// The header reads "... Credential=KEY/DATE/REGION/SERVICE/aws4_request, ...".
 	scope, _, _ := strings.Cut(r.Header.Get("Authorization"), "/aws4_request")

@@ -1,4 +1,3 @@
-// Package seed fills a sandbox so that every file in events/ does real work in it.
 package seed
 
 import (
