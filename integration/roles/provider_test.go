@@ -1,0 +1,83 @@
+//go:build integration
+
+package roles_test
+
+import (
+	"encoding/json"
+	"maps"
+	"strings"
+	"testing"
+
+	"stackhand/internal/cfntemplate"
+	"stackhand/internal/sandbox"
+	"stackhand/internal/stackrecord"
+)
+
+const tableName = "stackhand-StateTable"
+
+// function is a function as the transformed template deploys it.
+type function struct {
+	env      []string
+	policies []json.RawMessage
+	actions  []string
+	roleARN  string
+	logsARN  string
+}
+
+// deploy evaluates the template, and returns its functions by name, less the stack's.
+func deploy(t *testing.T, template cfntemplate.Template, parameters map[string]string) map[string]function {
+	t.Helper()
+	id, err := stackrecord.ParseID(sandbox.StackID("stackhand"))
+	must(t, err)
+	scope := cfntemplate.Scope{Template: template, Names: id.PseudoParameters()}
+	for name, parameter := range template.Parameters {
+		scope.Names[name] = parameter.Map["Default"].Text
+	}
+	maps.Copy(scope.Names, parameters)
+	scope.Names["StateTable"], scope.Names["StateTable.Arn"] = tableName, regional("dynamodb", "table/"+tableName)
+	for logicalID, resource := range template.Resources {
+		if resource.Map["Type"].Text == "AWS::Logs::LogGroup" {
+			name := scope.Attribute(logicalID, "Properties").Map["LogGroupName"].Text
+			scope.Names[logicalID], scope.Names[logicalID+".Arn"] = name, regional("logs", "log-group:"+name+":*")
+		}
+	}
+
+	functions := map[string]function{}
+	for logicalID, resource := range template.Resources {
+		if resource.Map["Type"].Text != "AWS::Lambda::Function" {
+			continue
+		}
+		properties := scope.Attribute(logicalID, "Properties").Map
+		roleID := strings.TrimSuffix(resource.Map["Properties"].Map["Role"].Map["Fn::GetAtt"].Text, ".Arn")
+		if attribute := resource.Map["Properties"].Map["Role"].Map["Fn::GetAtt"].List; len(attribute) > 0 {
+			roleID = attribute[0].Text
+		}
+		role := scope.Attribute(roleID, "Properties").Map
+		if role["ManagedPolicyArns"].Kind != cfntemplate.Absent {
+			t.Errorf("%s has managed policies, which this test does not read", roleID)
+		}
+		f := function{
+			roleARN: global("role" + role["Path"].Text + "stackhand-" + roleID),
+			logsARN: regional("logs", "log-group:"+properties["LoggingConfig"].Map["LogGroup"].Text+":log-stream:stream"),
+		}
+		for name, value := range properties["Environment"].Map["Variables"].Map {
+			if name != "AWS_ENDPOINT_URL" { // the sandbox's stays
+				f.env = append(f.env, name+"="+value.Text)
+			}
+		}
+		for _, policy := range role["Policies"].List {
+			document, err := json.Marshal(policy.Map["PolicyDocument"])
+			must(t, err)
+			f.policies = append(f.policies, document)
+			for _, statement := range policy.Map["PolicyDocument"].Map["Statement"].List {
+				for _, action := range append(statement.Map["Action"].List, statement.Map["Action"]) {
+					if action.Kind == cfntemplate.Scalar {
+						f.actions = append(f.actions, action.Text)
+					}
+				}
+			}
+		}
+		functions[strings.TrimPrefix(properties["FunctionName"].Text, "stackhand-")] = f
+	}
+	return functions
+}
