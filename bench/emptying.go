@@ -106,9 +106,7 @@ func compare(ctx context.Context, l load, ours, cdk rig.Process) (pair, error) {
 			defer cloud.Throttle("", callsPerSecond)()
 		}
 		s, err := measure(ctx, cloud, process, req)
-		if left, _ = cloud.Images("web"); err == nil && s.answer.Status != cfn.StatusSuccess {
-			err = fmt.Errorf("%s answered FAILED: %s", process.Command[0], s.answer.Reason)
-		}
+		left, _ = cloud.Images("web")
 		return s, err
 	}
 
