@@ -15,7 +15,7 @@ func main() {
 	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
 		return ecrpullaccess.New(cfg, ecrpullaccess.Settings{
 			Settings:         settings,
-			State:            state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+			Store:            state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
 			RepositoryPrefix: os.Getenv("REPOSITORY_PREFIX"),
 			TrustedAccounts:  os.Getenv("TRUSTED_ACCOUNTS"),
 		}), nil

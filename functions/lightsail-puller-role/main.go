@@ -15,7 +15,7 @@ func main() {
 	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
 		return lightsailpullerrole.New(cfg, lightsailpullerrole.Settings{
 			Settings:      settings,
-			State:         state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+			Store:         state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
 			ServicePrefix: os.Getenv("SERVICE_PREFIX"),
 		}), nil
 	})

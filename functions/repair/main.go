@@ -20,7 +20,7 @@ func main() {
 	}
 	lambda.Start(repair.New(cfg, repair.Settings{
 		Log:           settings.Log,
-		State:         state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+		Store:         state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
 		ServicePrefix: os.Getenv("SERVICE_PREFIX"),
 	}))
 }

@@ -22,13 +22,11 @@ import (
 	"stackhand/internal/rig"
 )
 
-func run(t *testing.T, name string, args ...string) string {
+func run(t *testing.T, name string, args ...string) {
 	t.Helper()
-	out, err := rig.Run(t.Context(), nil, name, args...)
-	if err != nil {
+	if _, err := rig.Run(t.Context(), nil, name, args...); err != nil {
 		t.Fatal(err)
 	}
-	return string(out)
 }
 
 func read(t *testing.T, path ...string) []byte {

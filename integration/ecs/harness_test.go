@@ -18,8 +18,6 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	dynamotypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/efs"
 	efstypes "github.com/aws/aws-sdk-go-v2/service/efs/types"
@@ -82,16 +80,10 @@ type world struct {
 func newWorld(t *testing.T, name string) *world {
 	t.Parallel()
 	w := &world{Cloud: sandbox.New(), t: t, ctx: t.Context(), name: name}
-	for _, service := range rig.MotoServices {
-		w.Mount(service, moto)
-	}
+	w.MountMoto(moto)
 	w.iam = iam.NewFromConfig(w.Config())
 	must(w.Listen(w.ctx, 0))
-	must(dynamodb.NewFromConfig(w.Config()).CreateTable(w.ctx, &dynamodb.CreateTableInput{
-		TableName: &name, BillingMode: dynamotypes.BillingModePayPerRequest,
-		AttributeDefinitions: []dynamotypes.AttributeDefinition{{AttributeName: aws.String("pk"), AttributeType: "S"}, {AttributeName: aws.String("sk"), AttributeType: "S"}},
-		KeySchema:            []dynamotypes.KeySchemaElement{{AttributeName: aws.String("pk"), KeyType: "HASH"}, {AttributeName: aws.String("sk"), KeyType: "RANGE"}},
-	}))
+	must(name, rig.CreateStateTable(w.ctx, w.Config(), name))
 	w.Provide(ecstaskaccess.Type, sandbox.Function{Handler: rig.Process{Command: []string{function}, Env: append(w.Environment(), "STATE_TABLE="+name)}})
 	t.Cleanup(func() {
 		w.Wait()

@@ -15,8 +15,6 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	dynamotypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
@@ -72,9 +70,7 @@ func newAccount(t *testing.T) *account {
 	moto.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/moto-api/reset", nil))
 	cloud := sandbox.New()
 	a := &account{Cloud: cloud, t: t, iam: iam.NewFromConfig(cloud.Config())}
-	for _, service := range rig.MotoServices {
-		a.Mount(service, moto)
-	}
+	a.MountMoto(moto)
 	_, err := a.Listen(t.Context(), 0)
 	a.check(err)
 	a.check(seed.EKS(t.Context(), cloud))
@@ -82,13 +78,7 @@ func newAccount(t *testing.T) *account {
 	a.check(err)
 	a.issuer, a.clusterARN = strings.TrimPrefix(*cluster.Cluster.Identity.Oidc.Issuer, "https://"), *cluster.Cluster.Arn
 
-	table := &dynamodb.CreateTableInput{TableName: aws.String("state"), BillingMode: dynamotypes.BillingModePayPerRequest}
-	for i, name := range []string{"pk", "sk"} {
-		table.AttributeDefinitions = append(table.AttributeDefinitions, dynamotypes.AttributeDefinition{AttributeName: &name, AttributeType: "S"})
-		table.KeySchema = append(table.KeySchema, dynamotypes.KeySchemaElement{AttributeName: &name, KeyType: []dynamotypes.KeyType{"HASH", "RANGE"}[i]})
-	}
-	_, err = dynamodb.NewFromConfig(a.Config()).CreateTable(t.Context(), table)
-	a.check(err)
+	a.check(rig.CreateStateTable(t.Context(), a.Config(), "state"))
 	a.Provide(eksserviceaccounttrust.Type, sandbox.Function{Handler: a.process("STATE_TABLE=state")})
 	return a
 }

@@ -110,7 +110,7 @@ func BenchmarkGrants(b *testing.B) {
 			b.StopTimer()
 			cloud, table := newRepository(b)
 			cloud.Provide(ecrpullaccess.Type, sandbox.Function{Handler: ecrpullaccess.New(cloud.Config(), ecrpullaccess.Settings{
-				Settings: customresource.Settings{Transport: cloud}, State: state.New(cloud.Config(), table, free), TrustedAccounts: "111122223333",
+				Settings: customresource.Settings{Transport: cloud}, Store: state.New(cloud.Config(), table, free), TrustedAccounts: "111122223333",
 			})})
 			b.StartTimer()
 			grantAll(b, cloud, cfn.RequestCreate, atOnce)

@@ -12,10 +12,6 @@ import (
 	"os"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-
 	"stackhand/internal/rig"
 	"stackhand/internal/sandbox"
 )
@@ -38,14 +34,7 @@ func newCloud(t testing.TB) (*sandbox.Cloud, string) {
 	t.Helper()
 	cloud, table := sandbox.New(), "state-"+rand.Text()
 	cloud.Mount("dynamodb", moto)
-	pk, sk := aws.String("pk"), aws.String("sk")
-	_, err := dynamodb.NewFromConfig(cloud.Config()).CreateTable(t.Context(), &dynamodb.CreateTableInput{
-		TableName:            &table,
-		BillingMode:          types.BillingModePayPerRequest,
-		KeySchema:            []types.KeySchemaElement{{AttributeName: pk, KeyType: "HASH"}, {AttributeName: sk, KeyType: "RANGE"}},
-		AttributeDefinitions: []types.AttributeDefinition{{AttributeName: pk, AttributeType: "S"}, {AttributeName: sk, AttributeType: "S"}},
-	})
-	must(t, err)
+	must(t, rig.CreateStateTable(t.Context(), cloud.Config(), table))
 	return cloud, table
 }
 

@@ -33,7 +33,7 @@ type event struct {
 type hop struct {
 	Count   int
 	Started time.Time
-	Tally   int64
+	Carry   int64
 }
 
 // parseEvent returns as much of the event as it could read, even with an

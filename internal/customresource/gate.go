@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"stackhand/internal/logctx"
 	"stackhand/internal/stackrecord"
 	"stackhand/internal/wait"
 )
@@ -69,6 +71,22 @@ func (g *gate) confirm(ctx context.Context) error {
 		err = wait.ErrGaveUp
 	}
 	return g.refusal(err, latest)
+}
+
+// followsFailedUpdate reports false if it cannot tell, since it only serves tidying up.
+func (g *gate) followsFailedUpdate(ctx context.Context) bool {
+	for event, err := range g.stack.History.All(ctx) {
+		if err != nil {
+			logctx.From(ctx).Warn("cannot read the stack's older events", "error", err.Error())
+		}
+		if event.Stable() {
+			break
+		}
+		if event.StackStatus == "" && event.LogicalID == g.logicalID && event.Status == types.ResourceStatusUpdateFailed {
+			return g.requestType == cfn.RequestUpdate
+		}
+	}
+	return false
 }
 
 func (g *gate) patience(ctx context.Context) wait.For {

@@ -117,3 +117,33 @@ func TestLocalRunsNeedNoStack(t *testing.T) {
 		w.want(cfn.StatusSuccess, "widget:a", "")
 	})
 }
+
+func TestARollbackLearnsOfItsOwnFailedUpdate(t *testing.T) {
+	failure := func(logicalID string) sandbox.Event {
+		return sandbox.Event{LogicalID: logicalID, Status: "UPDATE_FAILED"}
+	}
+	for name, test := range map[string]struct {
+		events      []sandbox.Event
+		rollingBack bool
+		want        bool
+	}{
+		"its own":                 {events: []sandbox.Event{failure("Widget")}, rollingBack: true, want: true},
+		"another resource's":      {events: []sandbox.Event{failure("Other")}, rollingBack: true},
+		"an earlier operation's":  {events: []sandbox.Event{failure("Widget"), sandbox.StackEvent("shop", types.StackStatusUpdateRollbackComplete)}, rollingBack: true},
+		"a retry, not a rollback": {events: []sandbox.Event{failure("Widget")}},
+	} {
+		inWorld(t, func(w *world) {
+			w.record(test.events...)
+			w.do = func(ctx context.Context, req request) error {
+				if failed, ok := req.FailedUpdate(ctx); ok != test.want || failed.Name != "b" {
+					t.Errorf("%s: FailedUpdate() = %+v, %v", name, failed, ok)
+				}
+				return nil
+			}
+			req := widgetRequest(cfn.RequestUpdate, `{"Name": "a"}`)
+			req.OldProperties, req.RollingBack = `{"Name": "b"}`, test.rollingBack
+			w.ask(req)
+			w.want(cfn.StatusSuccess, "widget:a", "")
+		})
+	}
+}

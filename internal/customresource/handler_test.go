@@ -251,7 +251,7 @@ func TestWorkThatIgnoresItsContextIsAbandoned(t *testing.T) {
 func (w *world) waitFor(d time.Duration) {
 	ready := time.Now().Add(d)
 	w.do = func(ctx context.Context, req request) error {
-		req.Tally.Add(1)
+		req.Carry.Add(1)
 		return wait.For{What: "the paint to dry"}.Until(ctx, func(context.Context) (bool, error) { return time.Now().After(ready), nil })
 	}
 }
@@ -261,7 +261,7 @@ func TestLongWorkHops(t *testing.T) {
 		w.waitFor(40 * time.Minute)
 		w.ask(create)
 		x := w.want(cfn.StatusSuccess, "widget:a", "")
-		if tally := w.seen[len(w.seen)-1].Tally.Load(); tally != 3 || x.Took > 40*time.Minute+2*time.Second {
+		if tally := w.seen[len(w.seen)-1].Carry.Load(); tally != 3 || x.Took > 40*time.Minute+2*time.Second {
 			t.Errorf("took %d invocations and %s, want 3 and 40m", tally, x.Took)
 		}
 	})

@@ -24,7 +24,7 @@ const (
 // job is a request with its properties decoded, ready to run.
 type job struct {
 	serviceTimeout time.Duration
-	tally          atomic.Int64
+	carry          atomic.Int64
 	verb           func(context.Context) (Result, error)
 }
 
@@ -37,19 +37,20 @@ func newJob[P Properties](resource Resource[P], e *event, g *gate) (*job, error)
 		return nil, err
 	}
 	// The old properties are the invalid ones when their failure is rolled back.
-	_, old, _ := decodeProperties[P](e.OldProperties)
+	old, oldShared, _ := decodeProperties[P](e.OldProperties)
 
 	j := &job{serviceTimeout: shared.serviceTimeout}
-	j.tally.Store(e.Hop.Tally)
+	j.carry.Store(e.Hop.Carry)
 	j.verb = func(ctx context.Context) (Result, error) {
 		return verb(ctx, Request[P]{
 			Stack:       g.id,
 			LogicalID:   e.LogicalID,
 			PhysicalID:  e.PhysicalID,
 			Properties:  properties,
-			Revised:     e.RequestType == cfn.RequestUpdate && shared.revision != old.revision,
+			Revised:     e.RequestType == cfn.RequestUpdate && shared.revision != oldShared.revision,
 			RollingBack: g.stack != nil && g.stack.RollingBack(),
-			Tally:       &j.tally,
+			Carry:       &j.carry,
+			old:         old,
 			gate:        g,
 		})
 	}
@@ -104,7 +105,7 @@ func (h *Handler) handle(ctx context.Context, e *event, stack stackrecord.ID) ou
 	}
 
 	if errors.Is(out.err, context.DeadlineExceeded) && !time.Now().Before(stop.at) {
-		e.Hop.Tally = j.tally.Load()
+		e.Hop.Carry = j.carry.Load()
 		out.err = h.hop(ctx, e, stop, out.err)
 		out.hopped = out.err == nil
 	}

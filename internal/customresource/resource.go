@@ -44,9 +44,11 @@ type Request[P Properties] struct {
 	// RollingBack means that an input that has vanished must be skipped with a
 	// warning: a failure now would wedge the stack.
 	RollingBack bool
-	// Tally counts finished work across all of a request's invocations.
-	Tally *atomic.Int64
+	// Carry is one number that lasts from each of a request's invocations to
+	// the next, such as a count of finished work. It starts at zero.
+	Carry *atomic.Int64
 
+	old  P
 	gate *gate
 }
 
@@ -58,6 +60,13 @@ func (r Request[P]) Confirm(ctx context.Context) error { return r.gate.confirm(c
 // An Update or Delete runs even if the records cannot be read, so that one
 // with nothing to write cannot wedge a rollback.
 func (r Request[P]) Record() (*stackrecord.Stack, error) { return r.gate.stack, r.gate.unreadable }
+
+// FailedUpdate returns the properties of this resource's own failed or
+// cancelled Update, if the request is that Update's rollback. CloudFormation
+// got no new id from it, so no Delete will undo what it wrote to a new target.
+func (r Request[P]) FailedUpdate(ctx context.Context) (properties P, ok bool) {
+	return r.old, r.RollingBack && r.gate.followsFailedUpdate(ctx)
+}
 
 // Result is a successful answer.
 type Result struct {

@@ -75,9 +75,9 @@ func detail(cloud *sandbox.Cloud, e sandbox.Event) string {
 	return ""
 }
 
-func (n *narrator) step(format string, args ...any) {
+func (n *narrator) step(title string) {
 	n.steps++
-	n.say("\n%d. %s", n.steps, fmt.Sprintf(format, args...))
+	n.say("\n%d. %s", n.steps, title)
 }
 
 // check prints what was observed, and counts it as wrong unless it is what was wanted.

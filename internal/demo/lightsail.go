@@ -96,11 +96,11 @@ func lightsail(ctx context.Context, n *narrator) {
 func provideLightsail(cloud *sandbox.Cloud) {
 	cfg, store, settings := cloud.Config(), state.InMemory(), customresource.Settings{Transport: cloud}
 	for resourceType, handler := range map[string]*customresource.Handler{
-		lightsailpullerrole.Type: lightsailpullerrole.New(cfg, lightsailpullerrole.Settings{Settings: settings, State: store}),
-		ecrpullaccess.Type:       ecrpullaccess.New(cfg, ecrpullaccess.Settings{Settings: settings, State: store}),
+		lightsailpullerrole.Type: lightsailpullerrole.New(cfg, lightsailpullerrole.Settings{Settings: settings, Store: store}),
+		ecrpullaccess.Type:       ecrpullaccess.New(cfg, ecrpullaccess.Settings{Settings: settings, Store: store}),
 		lightsaildeployment.Type: lightsaildeployment.New(cfg, lightsaildeployment.Settings{Settings: settings}),
 	} {
 		cloud.Provide(resourceType, sandbox.Function{Handler: handler})
 	}
-	cloud.ProvideRepair(sandbox.Function{Handler: repair.New(cfg, repair.Settings{State: store})})
+	cloud.ProvideRepair(sandbox.Function{Handler: repair.New(cfg, repair.Settings{Store: store})})
 }

@@ -31,8 +31,8 @@ func TestSampleEventsDoRealWork(t *testing.T) {
 			for _, name := range names {
 				// Each sam local invoke starts with no state.
 				for function, handler := range map[string]lambda.Handler{
-					"lightsail-puller-role": lightsailpullerrole.New(cfg, lightsailpullerrole.Settings{Settings: local, State: state.InMemory()}),
-					"ecr-pull-access":       ecrpullaccess.New(cfg, ecrpullaccess.Settings{Settings: local, State: state.InMemory()}),
+					"lightsail-puller-role": lightsailpullerrole.New(cfg, lightsailpullerrole.Settings{Settings: local, Store: state.InMemory()}),
+					"ecr-pull-access":       ecrpullaccess.New(cfg, ecrpullaccess.Settings{Settings: local, Store: state.InMemory()}),
 					"lightsail-deployment":  lightsaildeployment.New(cfg, lightsaildeployment.Settings{Settings: local}),
 				} {
 					before, event := w.writes(), function+"/"+name

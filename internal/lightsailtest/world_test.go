@@ -95,10 +95,10 @@ func (w *world) provide(p provider) {
 	deploy := func(resourceType string, handler *customresource.Handler) {
 		w.Provide(resourceType, sandbox.Function{Handler: handler, Timeout: p.timeout})
 	}
-	deploy(lightsailpullerrole.Type, lightsailpullerrole.New(cfg, lightsailpullerrole.Settings{Settings: settings, State: w.store, ServicePrefix: p.prefix}))
-	deploy(ecrpullaccess.Type, ecrpullaccess.New(cfg, ecrpullaccess.Settings{Settings: settings, State: w.store, RepositoryPrefix: p.prefix, TrustedAccounts: p.trusted}))
+	deploy(lightsailpullerrole.Type, lightsailpullerrole.New(cfg, lightsailpullerrole.Settings{Settings: settings, Store: w.store, ServicePrefix: p.prefix}))
+	deploy(ecrpullaccess.Type, ecrpullaccess.New(cfg, ecrpullaccess.Settings{Settings: settings, Store: w.store, RepositoryPrefix: p.prefix, TrustedAccounts: p.trusted}))
 	deploy(lightsaildeployment.Type, lightsaildeployment.New(cfg, lightsaildeployment.Settings{Settings: settings, ServicePrefix: p.prefix}))
-	w.repair = repair.New(cfg, repair.Settings{Log: w.log, State: w.store, ServicePrefix: p.prefix})
+	w.repair = repair.New(cfg, repair.Settings{Log: w.log, Store: w.store, ServicePrefix: p.prefix})
 }
 
 // loseTable makes every call to the state table fail.

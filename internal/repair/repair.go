@@ -24,7 +24,7 @@ import (
 type Settings struct {
 	// Log receives the logs. Nil discards them.
 	Log   *slog.Logger
-	State *state.Store
+	Store *state.Store
 	// ServicePrefix is the prefix of the services that may be changed.
 	ServicePrefix string
 }
@@ -41,8 +41,8 @@ func New(cfg aws.Config, settings Settings) *Handler {
 	cfg = awscall.Configure(cfg)
 	return &Handler{
 		log:    settings.Log,
-		roles:  lightsailpullerrole.NewRoles(cfg, settings.State, settings.ServicePrefix),
-		grants: ecrpullaccess.NewGrants(cfg, settings.State),
+		roles:  lightsailpullerrole.NewRoles(cfg, settings.Store, settings.ServicePrefix),
+		grants: ecrpullaccess.NewGrants(cfg, settings.Store),
 	}
 }
 

@@ -8,10 +8,7 @@ import (
 	"net/url"
 )
 
-// MotoServices are those that the sandbox leaves to moto, by signing name.
-var MotoServices = []string{"dynamodb", "ecs", "eks", "elasticfilesystem", "iam", "kms", "secretsmanager", "ssm", "sts"}
-
-// StartMoto starts a moto server, and returns a proxy to it for sandbox.Cloud.Mount.
+// StartMoto starts a moto server, and returns a proxy to it for sandbox.Cloud.MountMoto.
 func StartMoto(ctx context.Context) (proxy http.Handler, stop func() string, err error) {
 	address, err := FreeAddress()
 	if err != nil {

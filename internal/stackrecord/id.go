@@ -31,6 +31,14 @@ func (id ID) RegionalARN(service, resource string) string {
 	return arn.ARN{Partition: id.Partition, Service: service, Region: id.Region, AccountID: id.Account, Resource: resource}.String()
 }
 
+// RepositoryARN returns the ARN of an ECR repository in the stack's account and region.
+func (id ID) RepositoryARN(name string) string { return id.RegionalARN("ecr", "repository/"+name) }
+
+// RoleARN returns the ARN of a role in the stack's account, less any path, which only IAM knows.
+func (id ID) RoleARN(name string) string {
+	return arn.ARN{Partition: id.Partition, Service: "iam", AccountID: id.Account, Resource: "role/" + name}.String()
+}
+
 // PseudoParameters returns what AWS::Region and its kin stand for in the stack.
 func (id ID) PseudoParameters() map[string]string {
 	return map[string]string{

@@ -48,7 +48,7 @@ func (e *Editor) checkRole(ctx context.Context, role string) error {
 		return fmt.Errorf("role %q does not exist", role)
 	}
 	if err != nil {
-		return awscall.Explain(err, e.roleARN(role))
+		return awscall.Explain(err, e.Stack.RoleARN(role))
 	}
 	var problems []error
 	if !slices.ContainsFunc(out.Role.Tags, func(tag types.Tag) bool {
@@ -82,7 +82,7 @@ func (e *Editor) othersSize(ctx context.Context, role string) (int, error) {
 			return 0, nil // checkRole says so
 		}
 		if err != nil {
-			return 0, awscall.Explain(err, e.roleARN(role))
+			return 0, awscall.Explain(err, e.Stack.RoleARN(role))
 		}
 		names = append(names, page.PolicyNames...)
 	}

@@ -71,10 +71,6 @@ func (e *Editor) key(role string) state.Key {
 	return state.Key{Kind: recordKind, Name: e.Stack.ARN + "#" + strings.ToLower(role)}
 }
 
-func (e *Editor) roleARN(role string) string {
-	return fmt.Sprintf("arn:%s:iam::%s:role/%s", e.Stack.Partition, e.Stack.Account, role)
-}
-
 // Roles returns the roles on which a resource may hold anything, and when the
 // last of them was written.
 func (e *Editor) Roles(ctx context.Context, logicalID string) (roles []string, written time.Time, err error) {
@@ -191,7 +187,7 @@ func (e *Editor) text(ctx context.Context, role, policy string) (string, error) 
 		return "", nil
 	}
 	if err != nil {
-		return "", awscall.Explain(err, e.roleARN(role))
+		return "", awscall.Explain(err, e.Stack.RoleARN(role))
 	}
 	return url.PathUnescape(aws.ToString(out.PolicyDocument))
 }
@@ -204,7 +200,7 @@ func (e *Editor) write(ctx context.Context, role, text string) (err error) {
 	} else if _, err = e.IAM.DeleteRolePolicy(ctx, &iam.DeleteRolePolicyInput{RoleName: &role, PolicyName: &name}); missing(err) {
 		err = nil
 	}
-	return awscall.Explain(err, e.roleARN(role))
+	return awscall.Explain(err, e.Stack.RoleARN(role))
 }
 
 // Settle waits until a write at the given time is in force.

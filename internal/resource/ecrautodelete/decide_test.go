@@ -69,7 +69,7 @@ func (w *world) editRepoEvents(edit func(e *sandbox.Event)) {
 }
 
 func (w *world) editOnDelete(edit func(r *sandbox.Records)) {
-	w.onEvent("Cleaner", "DELETE_IN_PROGRESS", func() { w.EditRecords(stackName, edit) })
+	w.onEvent("DELETE_IN_PROGRESS", func() { w.EditRecords(stackName, edit) })
 }
 
 func repoEntry(r *sandbox.Records) *sandbox.Event {
@@ -245,7 +245,7 @@ func TestAnythingElseKeepsTheImages(t *testing.T) {
 		name: "an update that was tried again, perhaps with other policies, rolls back",
 		run: func(w *world) {
 			w.deploy(nothing)
-			w.onEvent("Cleaner", "CREATE_COMPLETE", func() {
+			w.onEvent("CREATE_COMPLETE", func() {
 				w.EditRecords(stackName, func(r *sandbox.Records) {
 					r.Events = append(r.Events, sandbox.StackEvent(stackName, types.StackStatusUpdateFailed), sandbox.StackEvent(stackName, types.StackStatusUpdateInProgress))
 				})
@@ -258,7 +258,7 @@ func TestAnythingElseKeepsTheImages(t *testing.T) {
 		name: "a rollback hears a duplicate from an earlier rename, which did not retain",
 		run: func(w *world) {
 			w.deploy(web)
-			w.onEvent("Cleaner", "DELETE_IN_PROGRESS", func() { _, _ = w.Send(w.ctx, deleteRequest("ecr-auto-delete:api:Delete:Delete")) })
+			w.onEvent("DELETE_IN_PROGRESS", func() { _, _ = w.Send(w.ctx, deleteRequest("ecr-auto-delete:api:Delete:Delete")) })
 			w.deployAndFail(shape{repository: "api", deletionPolicy: "Retain", replacePolicy: "Retain"})
 		},
 		want: bothKept,

@@ -76,7 +76,7 @@ func (r *resource) forecast(ctx context.Context, req request, name string) (fore
 }
 
 func (r *resource) consents(ctx context.Context, stack stackrecord.ID, name string) (bool, error) {
-	arn := repositoryARN(stack, name)
+	arn := stack.RepositoryARN(name)
 	out, err := r.ecr.ListTagsForResource(ctx, &ecr.ListTagsForResourceInput{ResourceArn: &arn})
 	if err != nil {
 		return false, awscall.Explain(err, arn)

@@ -179,10 +179,10 @@ func (w *world) wantLast(status cfn.StatusType, reason string) {
 	}
 }
 
-// onEvent calls do whenever a resource, or the stack, enters a status.
-func (w *world) onEvent(logicalID, status string, do func()) {
+// onEvent calls do whenever our resource enters a status.
+func (w *world) onEvent(status string, do func()) {
 	w.Watch(func(_ string, e sandbox.Event) {
-		if e.LogicalID == logicalID && e.Status == status {
+		if e.LogicalID == "Cleaner" && e.Status == status {
 			do()
 		}
 	})

@@ -84,7 +84,7 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 	result := customresource.Result{
 		PhysicalID: req.PhysicalID,
 		Attributes: map[string]string{
-			"RepositoryArn":         repositoryARN(req.Stack, name),
+			"RepositoryArn":         req.Stack.RepositoryARN(name),
 			"PreviousRepositoryArn": "",
 			"OnStackDelete":         f.onStackDelete(),
 		},
@@ -93,7 +93,7 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 		result.PhysicalID = physicalID{repository: name, policies: f.policies}.String()
 	}
 	if renamed {
-		result.Attributes["PreviousRepositoryArn"] = repositoryARN(req.Stack, old.repository)
+		result.Attributes["PreviousRepositoryArn"] = req.Stack.RepositoryARN(old.repository)
 	}
 	if err != nil {
 		result.Reason = "warning: " + err.Error()
@@ -117,7 +117,7 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 
 	// The first page is only read here. It saves a round trip, and shows whether the repository exists.
 	var (
-		e                    = newEmptier(r.ecr, id.repository, repositoryARN(req.Stack, id.repository), req.Tally)
+		e                    = newEmptier(r.ecr, id.repository, req.Stack.RepositoryARN(id.repository), req.Carry)
 		f                    facts
 		unlisted, unreadable error
 	)
@@ -142,20 +142,16 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 		err = e.empty(ctx)
 	}
 	if err != nil && !missing(err) {
-		return customresource.Result{}, fmt.Errorf("repository %q is not empty (%d images deleted): %w", id.repository, req.Tally.Load(), err)
+		return customresource.Result{}, fmt.Errorf("repository %q is not empty (%d images deleted): %w", id.repository, req.Carry.Load(), err)
 	}
-	return deleted(req, "emptied", fmt.Sprintf("deleted %d images from %q: %s", req.Tally.Load(), id.repository, why)), nil
+	return deleted(req, "emptied", fmt.Sprintf("deleted %d images from %q: %s", req.Carry.Load(), id.repository, why)), nil
 }
 
 func deleted(req request, outcome, reason string) customresource.Result {
 	return customresource.Result{
-		Attributes: map[string]string{"Outcome": outcome, "ImagesDeleted": strconv.FormatInt(req.Tally.Load(), 10)},
+		Attributes: map[string]string{"Outcome": outcome, "ImagesDeleted": strconv.FormatInt(req.Carry.Load(), 10)},
 		Reason:     reason,
 	}
-}
-
-func repositoryARN(stack stackrecord.ID, name string) string {
-	return stack.RegionalARN("ecr", "repository/"+name)
 }
 
 func missing(err error) bool {

@@ -197,12 +197,12 @@ func TestUpdateResolvesBothARNsAndDeletesNothing(t *testing.T) {
 		t.Run(fmt.Sprint("missing ", vanished), func(t *testing.T) {
 			inWorld(t, sandbox.Quirks{}, func(w *world) {
 				w.deploy(web)
-				w.onEvent("Cleaner", "UPDATE_IN_PROGRESS", func() {
+				w.onEvent("UPDATE_IN_PROGRESS", func() {
 					for _, name := range vanished {
 						w.RemoveRepository(name)
 					}
 				})
-				w.onEvent("Cleaner", "UPDATE_COMPLETE", func() {
+				w.onEvent("UPDATE_COMPLETE", func() {
 					want := map[string]string{
 						"RepositoryArn":         "arn:aws:ecr:us-east-1:123456789012:repository/api",
 						"PreviousRepositoryArn": "arn:aws:ecr:us-east-1:123456789012:repository/web",

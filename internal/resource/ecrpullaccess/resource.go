@@ -34,7 +34,7 @@ const (
 // Settings configures the function.
 type Settings struct {
 	customresource.Settings
-	State *state.Store
+	Store *state.Store
 	// RepositoryPrefix is the prefix that the function's role may write under.
 	RepositoryPrefix string
 	// TrustedAccounts is a comma-separated list of other accounts whose principals may be granted.
@@ -45,7 +45,7 @@ type Settings struct {
 func New(cfg aws.Config, settings Settings) *customresource.Handler {
 	cfg = awscall.Configure(cfg)
 	return customresource.New(cfg, settings.Settings, resource{
-		Grants:  NewGrants(cfg, settings.State),
+		Grants:  NewGrants(cfg, settings.Store),
 		prefix:  settings.RepositoryPrefix,
 		trusted: strings.Fields(strings.ReplaceAll(settings.TrustedAccounts, ",", " ")),
 	})
@@ -207,7 +207,7 @@ func newGrant(req request, repository string) grant {
 	return grant{
 		Owner:         state.Owner{StackID: req.Stack.ARN, LogicalID: req.LogicalID, PhysicalID: idPrefix + repository},
 		Repository:    repository,
-		RepositoryARN: req.Stack.RegionalARN("ecr", "repository/"+repository),
+		RepositoryARN: req.Stack.RepositoryARN(repository),
 		Sid:           sharedpolicy.Sid(sidPrefix, req.Stack.ARN, req.LogicalID),
 	}
 }

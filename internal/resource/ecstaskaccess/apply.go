@@ -124,7 +124,7 @@ func (r *resource) grant(ctx context.Context, req request, policies []taskaccess
 	}
 
 	changes = slices.DeleteFunc(changes, func(c *change) bool { return !c.needed })
-	req.Tally.Add(int64(len(changes)))
+	req.Carry.Add(int64(len(changes)))
 	err = forEach(ctx, changes, func(ctx context.Context, c *change) error {
 		return editor.Commit(ctx, c.role, func(l *taskpolicy.Ledger) { c.begun = true; add(c, l) })
 	})
@@ -133,7 +133,7 @@ func (r *resource) grant(ctx context.Context, req request, policies []taskaccess
 	}
 
 	// The write may have been an earlier hop's, or a duplicate's. No service waits on a local run.
-	if r.settings.Local || req.Tally.Load() == 0 && id.String() == req.PhysicalID {
+	if r.settings.Local || req.Carry.Load() == 0 && id.String() == req.PhysicalID {
 		return id.String(), nil
 	}
 	_, written, err := editor.Roles(ctx, req.LogicalID)

@@ -69,7 +69,7 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 	req.Properties = req.Properties.trimmed()
 	p := req.Properties
 	var (
-		target         = role{name: p.RoleName, arn: roleARN(req.Stack, p.RoleName)}
+		target         = role{name: p.RoleName, arn: req.Stack.RoleARN(p.RoleName)}
 		wanted         grant
 		noRole, noPods error
 	)

@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"stackhand/internal/awscall"
-	"stackhand/internal/stackrecord"
 )
 
 // consentTag lists, separated by spaces, the clusters that a role may trust.
@@ -28,11 +27,6 @@ type role struct {
 	trustPolicy string
 	clusters    []string
 	boundary    string
-}
-
-// roleARN lacks the role's path, which only IAM knows.
-func roleARN(stack stackrecord.ID, name string) string {
-	return fmt.Sprintf("arn:%s:iam::%s:role/%s", stack.Partition, stack.Account, name)
 }
 
 // readRole fills in a role from its name, and leaves it alone on an error.

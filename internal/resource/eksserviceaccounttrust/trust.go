@@ -61,11 +61,11 @@ type edit struct {
 // set makes statement, or nil for none, the request's statement in a role's
 // trust policy. It reports whether a write was needed, even if that failed.
 func (r *resource) set(ctx context.Context, req request, name string, statement *sharedpolicy.Statement) (needed bool, err error) {
-	lease := roleARN(req.Stack, strings.ToLower(name)) // the same for every spelling
+	lease := req.Stack.RoleARN(strings.ToLower(name)) // the same for every spelling
 	e := &edit{
 		resource: r, req: req, statement: statement,
 		key:  state.Key{Kind: journalKind, Name: lease},
-		role: role{name: name, arn: roleARN(req.Stack, name)},
+		role: role{name: name, arn: req.Stack.RoleARN(name)},
 	}
 	// No Limit, since the quota can be raised; no Settle, since the journal waits only if it must.
 	policy := sharedpolicy.Policy{Store: r.store, ARN: lease, Read: e.read, Write: e.write}

@@ -97,7 +97,7 @@ func (a *attempt) checkImage(ctx context.Context, image ecrname.Image) error {
 	}
 	out, err := a.ecr.DescribeImages(ctx, &ecr.DescribeImagesInput{RepositoryName: &image.Repository, ImageIds: []types.ImageIdentifier{id}})
 	_, noImage := errors.AsType[*types.ImageNotFoundException](err)
-	switch err = ecrpolicy.Explain(err, image.Repository, a.repositoryARN(image)); {
+	switch err = ecrpolicy.Explain(err, image.Repository, a.req.Stack.RepositoryARN(image.Repository)); {
 	case errors.Is(err, ecrpolicy.ErrMissing):
 		return cannotPull("%v", err)
 	case noImage || err == nil && !slices.ContainsFunc(out.ImageDetails, pullable):
@@ -120,7 +120,7 @@ func (a *attempt) checkGrant(ctx context.Context, image ecrname.Image) error {
 	if image.Account != a.req.Stack.Account {
 		return nil
 	}
-	doc, err := ecrpolicy.New(a.ecr, nil, image.Repository, a.repositoryARN(image)).Peek(ctx)
+	doc, err := ecrpolicy.New(a.ecr, nil, image.Repository, a.req.Stack.RepositoryARN(image.Repository)).Peek(ctx)
 	if errors.Is(err, ecrpolicy.ErrMissing) {
 		return cannotPull("%v", err)
 	}
@@ -133,8 +133,4 @@ func (a *attempt) checkGrant(ctx context.Context, image ecrname.Image) error {
 		}
 	}
 	return nil
-}
-
-func (a *attempt) repositoryARN(image ecrname.Image) string {
-	return a.req.Stack.RegionalARN("ecr", "repository/"+image.Repository)
 }

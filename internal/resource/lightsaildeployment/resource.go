@@ -72,10 +72,10 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 	patience := wait.For{What: fmt.Sprintf("container service %q to be ready for a deployment", name)}
 	err := containerservice.Watch(ctx, r.lightsail, name, patience, a.start)
 	if err == nil {
-		err = wait.For{What: fmt.Sprintf("deployment %d of %q to end", req.Tally.Load(), name)}.Until(ctx, a.follow)
+		err = wait.For{What: fmt.Sprintf("deployment %d of %q to end", req.Carry.Load(), name)}.Until(ctx, a.follow)
 	}
 
-	version, reason := req.Tally.Load(), fmt.Sprintf("deployment %d of %q succeeded", req.Tally.Load(), name)
+	version, reason := req.Carry.Load(), fmt.Sprintf("deployment %d of %q succeeded", req.Carry.Load(), name)
 	if err != nil {
 		vanished := errors.Is(err, errCannotPull) || errors.Is(err, containerservice.ErrMissing)
 		if !req.RollingBack || !vanished {
@@ -98,7 +98,7 @@ func (*resource) Delete(context.Context, request) (customresource.Result, error)
 
 // attempt is one invocation's work on a request.
 //
-// The version to follow is kept in req.Tally. A later invocation would
+// The version to follow is kept in req.Carry. A later invocation would
 // otherwise take a deployment that failed meanwhile for one not yet started.
 type attempt struct {
 	*resource
@@ -119,7 +119,7 @@ const (
 
 // start reports true once there is a version to follow.
 func (a *attempt) start(ctx context.Context, s containerservice.Service) (bool, error) {
-	if a.service = s; a.req.Tally.Load() != 0 {
+	if a.service = s; a.req.Carry.Load() != 0 {
 		return true, nil
 	}
 	if err := a.list(ctx); err != nil {
@@ -161,9 +161,9 @@ func (a *attempt) start(ctx context.Context, s containerservice.Service) (bool, 
 
 func (a *attempt) adopt(d *types.ContainerServiceDeployment) bool {
 	if d != nil {
-		a.req.Tally.Store(int64(aws.ToInt32(d.Version)))
+		a.req.Carry.Store(int64(aws.ToInt32(d.Version)))
 	}
-	return a.req.Tally.Load() != 0
+	return a.req.Carry.Load() != 0
 }
 
 // follow goes by the version's state: the service's is the same after a failure as after a success.
@@ -172,7 +172,7 @@ func (a *attempt) follow(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	for _, d := range a.deployments {
-		if int64(aws.ToInt32(d.Version)) != a.req.Tally.Load() {
+		if int64(aws.ToInt32(d.Version)) != a.req.Carry.Load() {
 			continue
 		}
 		if d.State == failed {

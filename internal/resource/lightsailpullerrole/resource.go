@@ -27,7 +27,7 @@ const idPrefix = "lightsail-puller-role:"
 // Settings configures the function.
 type Settings struct {
 	customresource.Settings
-	State *state.Store
+	Store *state.Store
 	// ServicePrefix is the prefix of the services that may be changed.
 	ServicePrefix string
 }
@@ -35,7 +35,7 @@ type Settings struct {
 // New returns the function's handler.
 func New(cfg aws.Config, settings Settings) *customresource.Handler {
 	cfg = awscall.Configure(cfg)
-	return customresource.New(cfg, settings.Settings, resource{NewRoles(cfg, settings.State, settings.ServicePrefix)})
+	return customresource.New(cfg, settings.Settings, resource{NewRoles(cfg, settings.Store, settings.ServicePrefix)})
 }
 
 type properties struct {
