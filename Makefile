@@ -38,6 +38,7 @@ integration:
 
 bench:
 	@go run ./bench $(BENCH_FLAGS)
+	$(if $(BENCH_FLAGS),,go test -tags integration -run - -bench . -benchtime 3x ./integration/lightsail)
 
 deploy:
 	sam build --parameter-overrides Architecture=$(ARCH)

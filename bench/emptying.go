@@ -66,7 +66,8 @@ func (b *bench) emptying(ctx context.Context) error {
 		}
 	}
 
-	fmt.Println()
+	largest := results[huge].ours
+	fmt.Printf("\n100,000 images take %s of CPU, which calls for a MemorySize of %d.\n\n", duration(largest.cpu), largest.memoryFor())
 	ratio := func(a, b time.Duration) float64 { return a.Seconds() / b.Seconds() }
 	b.target("10,000 images, CDK's time over ours", ratio(results[usual].cdk.took, results[usual].ours.took), 20)
 	b.target("10,000 images, CDK's calls over ours", float64(results[usual].cdk.calls)/float64(results[usual].ours.calls), 2.5)

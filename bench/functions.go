@@ -26,10 +26,10 @@ var jobs = []job{
 	{function: "ecr-auto-delete", work: "Create, in a stack of %d resources", usual: 40, runs: 5, run: createAutoDelete},
 	{function: "lightsail-puller-role", work: "Create, role already on, behind %d newer stack events", usual: 40, runs: 5, run: createPuller},
 	{function: "ecr-pull-access", work: "Create, %d principals and as many other statements", usual: 4, runs: 5, run: createGrant},
-	{function: "lightsail-deployment", work: "Create, %d private containers", usual: 1, runs: 5, run: createDeployment},
+	{function: "lightsail-deployment", work: "Create, private containers: %d", usual: 1, runs: 5, run: createDeployment},
 	{function: "repair", work: "Restore %d wiped grants", usual: 3, runs: 3, run: repairGrants},
 	{function: "ecs-task-access", work: "Create, %d parameters (10 s of it for IAM to settle)", usual: 8, runs: 1, run: createTaskAccess},
-	{function: "eks-service-account-trust", work: "Create, beside %d other statements", usual: 1, runs: 5, run: createTrust},
+	{function: "eks-service-account-trust", work: "Create, other statements: %d", usual: 1, runs: 5, run: createTrust},
 }
 
 // functions measures each function's start, and its work at the usual size and ten times that.
@@ -49,13 +49,13 @@ func (b *bench) functions(ctx context.Context) error {
 		return rig.Process{Command: []string{binaries[name]}, Env: []string{"STATE_TABLE=" + stateTable}}
 	}
 
-	fmt.Println("| Function | Cold start | Work | Time | Calls | Memory | 10x: time | Calls | Memory |\n|---|--:|---|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| Function | Cold start | Work | Time | Calls | Memory | 10x: time | Calls | Memory | CPU | MemorySize |\n|---|--:|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 	for _, j := range jobs {
 		cold, err := median(21, func() (sample, error) { return coldStart(ctx, a, function(j.function)) })
 		row := fmt.Sprintf("| %s | %s | %s |", j.function, duration(cold.took), fmt.Sprintf(j.work, j.usual))
+		var s sample
 		for _, size := range []int{j.usual, 10 * j.usual} {
 			if err == nil {
-				var s sample
 				s, err = median(j.runs, func() (sample, error) { return j.run(ctx, a, function, size) })
 				row += fmt.Sprintf(" %s |", s)
 			}
@@ -63,7 +63,7 @@ func (b *bench) functions(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", j.function, err)
 		}
-		fmt.Println(row)
+		fmt.Printf("%s %s | %d |\n", row, duration(s.cpu), s.memoryFor())
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 // sample is what one run cost, from the start of its process to its result.
 type sample struct {
 	took   time.Duration
+	cpu    time.Duration
 	memory int64
 	calls  int
 }
@@ -32,11 +33,22 @@ func duration(d time.Duration) string {
 	return fmt.Sprintf("%.2f s", d.Seconds())
 }
 
+// memoryFor returns the least MemorySize whose share of a core, which Lambda
+// gives in proportion, covers the sample's processor time while it ran.
+func (s sample) memoryFor() int {
+	const wholeCore = 1769
+	size := 128
+	for s.cpu*wholeCore > s.took*time.Duration(size) {
+		size *= 2
+	}
+	return size
+}
+
 // invoke has a new process serve one event.
 func invoke(ctx context.Context, cloud *sandbox.Cloud, process rig.Process, event []byte) (sample, error) {
 	var s sample
 	process.Env = append(cloud.Environment(), process.Env...)
-	process.Ended = func(i rig.Invocation) { s.took, s.memory = i.Took, i.PeakMemory }
+	process.Ended = func(i rig.Invocation) { s.took, s.cpu, s.memory = i.Took, i.CPU, i.PeakMemory }
 	before := cloud.Calls("")
 	runtime.GC() // or the sandbox may spend the run collecting its own set-up
 	_, err := process.Invoke(ctx, event)

@@ -32,6 +32,8 @@ type Process struct {
 type Invocation struct {
 	// Took is the time from starting the process to its result.
 	Took time.Duration
+	// CPU is the processor time that it used.
+	CPU time.Duration
 	// PeakMemory is the highest resident size in bytes, or 0 except on Linux.
 	PeakMemory int64
 	Logs       string
@@ -63,6 +65,7 @@ func (p Process) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		invocation = Invocation{Took: time.Since(start), PeakMemory: peakMemory(cmd.Process.Pid)}
 		cancel()
 		<-exited
+		invocation.CPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	case err := <-exited:
 		got.err = fmt.Errorf("%s ended without a result: %w\n%s", p.Command[0], err, &logs)
 	}
