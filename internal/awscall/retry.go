@@ -3,6 +3,7 @@ package awscall
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -15,8 +16,8 @@ import (
 )
 
 const (
-	// maxAttempts bounds a call that fails for any reason but throttling.
-	maxAttempts = 6
+	// maxFaults bounds a call's attempts that fail for any reason but throttling.
+	maxFaults = 6
 	// The backoff grows in steps rather than doubling: with many calls in
 	// flight, one unlucky call would otherwise idle long after the rest.
 	backoffStep = 100 * time.Millisecond
@@ -41,22 +42,44 @@ func Configure(cfg aws.Config) aws.Config {
 		if _, configured := stack.Finalize.Get(attemptTimeout.ID()); configured {
 			return nil
 		}
-		return stack.Finalize.Add(attemptTimeout, middleware.After)
+		return errors.Join(
+			stack.Finalize.Insert(limitFaults(), new(retry.Attempt).ID(), middleware.After),
+			stack.Finalize.Add(attemptTimeout, middleware.After),
+		)
 	})
 	return cfg
 }
 
 type patientRetryer struct{ aws.RetryerV2 }
 
-// MaxAttempts is unlimited; RetryDelay ends the attempts instead.
+// MaxAttempts is unlimited; limitFaults ends the attempts instead.
 func (patientRetryer) MaxAttempts() int { return 0 }
 
-func (patientRetryer) RetryDelay(attempt int, err error) (time.Duration, error) {
-	if attempt >= maxAttempts && !Throttled(err) {
-		return 0, err
-	}
+func (patientRetryer) RetryDelay(attempt int, _ error) (time.Duration, error) {
 	return rand.N(min(time.Duration(attempt+1)*backoffStep, maxBackoff)), nil
 }
+
+// limitFaults counts for one call. The retryer's own count includes throttled
+// attempts, after a few of which a single passing fault would be final.
+func limitFaults() middleware.FinalizeMiddleware {
+	faults := 0
+	return middleware.FinalizeMiddlewareFunc("stackhand.LimitFaults",
+		func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+			out, metadata, err := next.HandleFinalize(ctx, in)
+			if err != nil && !Throttled(err) {
+				faults++
+			}
+			if err != nil && faults >= maxFaults {
+				err = finalError{err}
+			}
+			return out, metadata, err
+		})
+}
+
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error      { return e.error }
+func (finalError) RetryableError() bool { return false }
 
 // Throttled reports whether AWS refused a call because of its rate.
 func Throttled(err error) bool {

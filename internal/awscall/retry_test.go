@@ -3,9 +3,12 @@ package awscall_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 
 	"stackhand/internal/awscall"
@@ -52,4 +55,19 @@ func TestRetries(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAFaultBeforeTheRequestIsSentIsNotRetriedForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		cfg, tries := sandbox.New().Config(), 0
+		cfg.Credentials = aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			tries++
+			return aws.Credentials{}, &net.OpError{Op: "dial", Err: net.ErrClosed}
+		})
+		if _, err := ecr.NewFromConfig(awscall.Configure(cfg)).DescribeRepositories(ctx, nil); err == nil || tries != 6 {
+			t.Errorf("got %v after %d tries, want an error after 6", err, tries)
+		}
+	})
 }
