@@ -1,6 +1,9 @@
 package cfntemplate
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 // truth evaluates a condition's expression to "true", "false" or Unknown.
 func (s *Scope) truth(v Value) Value {
@@ -8,7 +11,7 @@ func (s *Scope) truth(v Value) Value {
 		return s.Condition(name.Text)
 	}
 	if args := v.Map["Fn::Equals"].List; len(args) == 2 {
-		if left, right := s.Eval(args[0]), s.Eval(args[1]); left.certain() && right.certain() {
+		if left, right := s.Eval(args[0]), s.Eval(args[1]); left.comparable() && right.comparable() {
 			return boolean(left.Text == right.Text)
 		}
 	}
@@ -26,6 +29,10 @@ func (s *Scope) truth(v Value) Value {
 	}
 	return unknown
 }
+
+// comparable is false for text with a question mark, which is how GetTemplate
+// shows every character outside ASCII.
+func (v Value) comparable() bool { return v.certain() && !strings.Contains(v.Text, "?") }
 
 // anyIs returns decisive if any operand is, whatever the others are.
 func (s *Scope) anyIs(decisive bool, operands []Value) Value {

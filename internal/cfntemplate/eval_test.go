@@ -22,6 +22,7 @@ Conditions:
   ProdAndMasked: !And [!Condition Prod, !Condition Masked]
   Flag: {"Fn::Equals": [true, !Ref Flag]}
   Retyped: !Equals [!Ref Flag, yes]
+  Mangled: !Equals [!Ref Stage, "pr?d"]
   Loop: !Not [!Condition Loop]
 Metadata:
   Shared: &retained {DeletionPolicy: &policy Retain}
@@ -56,6 +57,7 @@ func TestExpressions(t *testing.T) {
 		`!If [DevAndMasked, Retain, Delete]`:  "Delete",
 		`!If [ProdAndMasked, Retain, Delete]`: "unknown",
 		`!If [Retyped, Retain, Delete]`:       "unknown",
+		`!If [Mangled, Retain, Delete]`:       "unknown",
 		`!If [Loop, Retain, Delete]`:          "unknown",
 		`!If [Undeclared, Retain, Delete]`:    "unknown",
 		`!If [Prod, Retain]`:                  "unknown",
