@@ -23,6 +23,7 @@ type facts struct {
 	owned   bool // the stack lists it
 	consent bool // its tag names the stack
 	skipped bool // CloudFormation has already passed over it
+	inDoubt bool // after a failure, CloudFormation may go by other records than these
 
 	forced       bool // the stack's deletion is a forced one
 	onceComplete bool // the stack has been complete at some time
@@ -35,7 +36,7 @@ type facts struct {
 // decide is the decision table in docs/ecr-auto-delete-images.md. It reports
 // whether to empty the repository, and why or why not.
 func decide(f facts) (empty bool, why string) {
-	doomed := f.policy == policyDelete && !f.skipped
+	doomed := f.policy == policyDelete && !f.skipped && !f.inDoubt
 	switch {
 	case f.phase == deleting && f.owned && doomed && !f.forced:
 		return true, "the stack is being deleted, and the repository with it"
@@ -62,6 +63,8 @@ func whyKept(f facts) string {
 		return "its deletion policy cannot be evaluated"
 	case f.policy != "" && f.policy != policyDelete:
 		return fmt.Sprintf("its policy is %s", f.policy)
+	case f.inDoubt:
+		return "an operation that failed has left its fate in doubt"
 	case f.phase == deleting && f.owned:
 		return "a forced deletion may leave the repository behind"
 	case f.phase == deleting && f.consent:

@@ -245,15 +245,11 @@ func TestAnythingElseKeepsTheImages(t *testing.T) {
 		name: "an update that was tried again, perhaps with other policies, rolls back",
 		run: func(w *world) {
 			w.deploy(nothing)
-			w.onEvent("CREATE_COMPLETE", func() {
-				w.EditRecords(stackName, func(r *sandbox.Records) {
-					r.Events = append(r.Events, sandbox.StackEvent(stackName, types.StackStatusUpdateFailed), sandbox.StackEvent(stackName, types.StackStatusUpdateInProgress))
-				})
-			})
+			w.onEvent("CREATE_COMPLETE", func() { w.record(updateFails, updateStarts) })
 			w.deployAndFail(web)
 		},
 		want:   kept,
-		reason: "cannot be evaluated",
+		reason: "in doubt",
 	}, {
 		name: "a rollback hears a duplicate from an earlier rename, which did not retain",
 		run: func(w *world) {
@@ -267,12 +263,7 @@ func TestAnythingElseKeepsTheImages(t *testing.T) {
 		run: func(w *world) {
 			w.Quirks.EventsNameNewIDOnly = true
 			w.deploy(web)
-			w.EditRecords(stackName, func(r *sandbox.Records) {
-				r.Events = append(r.Events,
-					sandbox.StackEvent(stackName, types.StackStatusUpdateRollbackInProgress),
-					sandbox.Event{LogicalID: "Repo", Type: "AWS::ECR::Repository", PhysicalID: "other", Status: "UPDATE_COMPLETE"},
-					sandbox.StackEvent(stackName, types.StackStatusUpdateRollbackComplete))
-			})
+			w.record(rollbackStarts, repoEvent("other", "UPDATE_COMPLETE"), sandbox.StackEvent(stackName, types.StackStatusUpdateRollbackComplete))
 			w.deploy(api)
 		},
 		want:   kept,

@@ -43,19 +43,29 @@ func newEmptier(api ecrAPI, name, arn string, deleted *atomic.Int64) *emptier {
 func (e *emptier) prefetch(ctx context.Context) (err error) {
 	e.first, err = e.page(ctx, e.statuses[0], nil)
 	// ANY is in the API's enum but not in its prose.
-	if code := awscall.Code(err); code == "InvalidParameterException" || code == "ValidationException" {
+	if badParameter(err) {
 		e.statuses = []types.ImageStatusFilter{types.ImageStatusFilterActive, types.ImageStatusFilterArchived, types.ImageStatusFilterActivating}
 		e.first, err = e.page(ctx, e.statuses[0], nil)
 	}
 	return err
 }
 
+func badParameter(err error) bool {
+	code := awscall.Code(err)
+	return code == "InvalidParameterException" || code == "ValidationException"
+}
+
 // empty makes passes until one lists nothing.
 func (e *emptier) empty(ctx context.Context) error {
-	for range maxPasses {
+	for finished := 0; finished < maxPasses; {
 		p, err := e.passWithProgress(ctx)
-		if err != nil || p.listed == 0 {
+		switch {
+		case badParameter(err) && p.progress > 0:
+			// Nothing promises that a page token outlives deletions, so list afresh.
+		case err != nil || p.listed == 0:
 			return err
+		default:
+			finished++
 		}
 	}
 	return fmt.Errorf("images are still arriving after %d passes: stop whatever pushes them, and try again", maxPasses)

@@ -39,11 +39,11 @@ func (r *resource) readContents(ctx context.Context, stack *stackrecord.Stack) (
 	return c, err
 }
 
-// owner finds the stack's entry for a repository. A creation that has not
-// succeeded proves nothing: it may name someone else's repository, having
-// failed because that exists.
+// owner finds the stack's entry for a repository. A creation that failed may
+// name someone else's, having failed because that exists. One in progress
+// counts, since CloudFormation starts dependents before a resource is stable.
 func (c contents) owner(name string) (stackrecord.Resource, bool) {
-	unproven := []cfntypes.ResourceStatus{cfntypes.ResourceStatusCreateInProgress, cfntypes.ResourceStatusCreateFailed, cfntypes.ResourceStatusImportFailed}
+	unproven := []cfntypes.ResourceStatus{cfntypes.ResourceStatusCreateFailed, cfntypes.ResourceStatusImportFailed}
 	for _, entry := range c.resources {
 		if entry.Type == repositoryType && entry.PhysicalID == name && !slices.Contains(unproven, entry.Status) {
 			return entry, true
@@ -106,7 +106,7 @@ func (r *resource) gather(ctx context.Context, req request, id physicalID) (fact
 	}
 	switch stack.Status {
 	case cfntypes.StackStatusDeleteInProgress:
-		return r.deletionFacts(ctx, c, op, id.repository)
+		return r.deletionFacts(ctx, c, op, id)
 	case cfntypes.StackStatusRollbackInProgress,
 		cfntypes.StackStatusUpdateRollbackInProgress,
 		cfntypes.StackStatusUpdateRollbackCompleteCleanupInProgress:
@@ -118,18 +118,19 @@ func (r *resource) gather(ctx context.Context, req request, id physicalID) (fact
 	}
 }
 
-func (r *resource) deletionFacts(ctx context.Context, c contents, op operation, name string) (facts, error) {
-	f := facts{phase: deleting, forced: c.stack.Forced}
-	entry, owned := c.owner(name)
-	f.skipped = op.skipped(entry.LogicalID, name) || entry.Status == cfntypes.ResourceStatusDeleteSkipped
+func (r *resource) deletionFacts(ctx context.Context, c contents, op operation, id physicalID) (facts, error) {
+	entry, owned := c.owner(id.repository)
+	f := facts{phase: deleting, forced: c.stack.Forced, owned: owned}
+	f.skipped = op.skipped(entry.LogicalID, id.repository) || entry.Status == cfntypes.ResourceStatusDeleteSkipped ||
+		entry.Status == cfntypes.ResourceStatusDeleteComplete // what has the name now is another repository
 	if owned {
-		// If its deletion is complete, what has the name now is another repository.
-		f.owned, f.skipped = true, f.skipped || entry.Status == cfntypes.ResourceStatusDeleteComplete
 		f.policy = c.policies(entry.LogicalID).deletion
+		// An update that never finished may not have brought its policy as far as the repository.
+		f.inDoubt = op.leftMidway(entry.LogicalID) || op.updated && id.policies.deletion != policyDelete
 		return f, nil
 	}
 	var err error
-	if f.consent, err = r.consents(ctx, c.stack.ID, name); f.consent {
+	if f.consent, err = r.consents(ctx, c.stack.ID, id.repository); f.consent {
 		f.onceComplete, err = op.onceComplete(ctx)
 	}
 	return f, err
@@ -143,12 +144,14 @@ func rollbackFacts(ctx context.Context, c contents, op operation, ourLogicalID s
 		return f, err
 	}
 	f.created, f.skipped = true, op.skipped(logicalID, id.repository)
+	undoingCreate := c.stack.Status == cfntypes.StackStatusRollbackInProgress
+	f.inDoubt = op.retried && !undoingCreate
 
 	visible := c.policies(logicalID).inRollback(replacement)
 	switch {
 	case c.stack.RetainExceptOnCreate && !replacement:
 		f.policy = policyDelete
-	case c.stack.Status == cfntypes.StackStatusRollbackInProgress:
+	case undoingCreate:
 		f.policy = visible
 	case replacement && visible != policyDelete:
 		f.policy = visible // CloudFormation may go by the old template

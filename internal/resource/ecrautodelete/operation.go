@@ -1,6 +1,7 @@
 package ecrautodelete
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -19,9 +20,11 @@ type operation struct {
 	events []stackrecord.Event
 	// forward holds those from before any rollback, cleanup or deletion.
 	forward []stackrecord.Event
-	// lastAttempt is where in forward the latest try starts. With rollback
-	// disabled, a failed update can be tried again with another template.
-	lastAttempt int
+	// undone counts those from before an update began to roll back, if one did.
+	undone int
+	// updated is set if an update has begun. retried is set if that followed a
+	// failure with rollback disabled, perhaps with another template.
+	updated, retried bool
 }
 
 func readOperation(ctx context.Context, history *stackrecord.History) (operation, error) {
@@ -41,11 +44,18 @@ func readOperation(ctx context.Context, history *stackrecord.History) (operation
 	for _, event := range slices.Backward(recent) {
 		switch event.StackStatus {
 		case "":
-			if op.events = append(op.events, event); forward {
+			op.events = append(op.events, event)
+			if forward {
 				op.forward = append(op.forward, event)
 			}
-		case types.StackStatusCreateInProgress, types.StackStatusUpdateInProgress:
-			forward, op.lastAttempt = true, len(op.forward)
+		case types.StackStatusCreateInProgress:
+			forward = true
+		case types.StackStatusUpdateInProgress:
+			op.updated, op.retried = true, op.retried || !forward
+			forward = true
+		case types.StackStatusUpdateRollbackInProgress:
+			op.undone = cmp.Or(op.undone, len(op.events))
+			forward = false
 		default:
 			forward = false
 		}
@@ -58,6 +68,18 @@ func (op operation) skipped(logicalID, name string) bool {
 	return slices.ContainsFunc(op.events, func(e stackrecord.Event) bool {
 		return e.Status == types.ResourceStatusDeleteSkipped && e.Type == repositoryType && (e.LogicalID == logicalID || e.PhysicalID == name)
 	})
+}
+
+// leftMidway reports whether a change to the resource failed, or has yet to
+// be rolled back. Then the template may not be the one that the resource goes
+// by, and its name may be that of someone else's repository.
+func (op operation) leftMidway(logicalID string) bool {
+	for i, e := range slices.Backward(op.events) {
+		if e.LogicalID == logicalID && !strings.HasPrefix(string(e.Status), "DELETE_") {
+			return !settles(e) || i < op.undone
+		}
+	}
+	return false
 }
 
 func (op operation) onceComplete(ctx context.Context) (bool, error) {
@@ -114,23 +136,22 @@ func (op operation) imported(logicalID string) bool {
 }
 
 // vouchesFor reports whether the policies in id are those of the template that
-// failed. They may not be if an earlier try issued the id, or if this one
-// issued a different id for the repository.
+// failed. They are not if it issued a different id for the repository.
 func (op operation) vouchesFor(ourLogicalID string, id physicalID) bool {
-	for i, e := range op.forward {
-		issued, ours := parseID(e.PhysicalID)
-		if ours && e.LogicalID == ourLogicalID && issued.repository == id.repository && (i < op.lastAttempt || issued != id) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(op.forward, func(e stackrecord.Event) bool {
+		issued, _ := parseID(e.PhysicalID)
+		return e.LogicalID == ourLogicalID && issued.repository == id.repository && issued != id
+	})
 }
 
 // heldBefore returns the repository that an updated resource stood for when
 // the stack was last stable, or "" if the events leave any doubt.
 func (op operation) heldBefore(ctx context.Context, updated stackrecord.Event) (string, error) {
-	// The update's first event usually names the old id, which saves paging through years.
 	first := op.forward[slices.IndexFunc(op.forward, func(e stackrecord.Event) bool { return e.LogicalID == updated.LogicalID })]
+	if !strings.HasPrefix(string(first.Status), "UPDATE_") {
+		return "", nil // it was created or imported, so older events are about another resource
+	}
+	// The update's first event usually names the old id, which saves paging through years.
 	if first.Status == types.ResourceStatusUpdateInProgress && first.PhysicalID != "" && first.PhysicalID != updated.PhysicalID {
 		return first.PhysicalID, nil
 	}
