@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"unicode/utf8"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"stackhand/internal/awscall"
+	"stackhand/internal/iamrole"
 	"stackhand/internal/parallel"
 )
 
@@ -42,24 +40,16 @@ func (e *Editor) check(ctx context.Context, role, before, after string) error {
 	return errors.Join(err, refusals[0], refusals[1])
 }
 
-func (e *Editor) checkRole(ctx context.Context, role string) error {
-	out, err := e.IAM.GetRole(ctx, &iam.GetRoleInput{RoleName: &role})
-	if missing(err) {
-		return fmt.Errorf("role %q does not exist", role)
-	}
+func (e *Editor) checkRole(ctx context.Context, name string) error {
+	role, err := iamrole.Read(ctx, e.IAM, e.Stack, name)
 	if err != nil {
-		return awscall.Explain(err, e.Stack.RoleARN(role))
+		return err
 	}
-	var problems []error
-	if !slices.ContainsFunc(out.Role.Tags, func(tag types.Tag) bool {
-		return strings.EqualFold(aws.ToString(tag.Key), OptInTag) && aws.ToString(tag.Value) == "true"
-	}) {
-		problems = append(problems, fmt.Errorf("role %q has not opted in: tag it %s=true", role, OptInTag))
+	var problem string
+	if role.Tag(OptInTag) != "true" {
+		problem = "tag it " + OptInTag + "=true"
 	}
-	if boundary := out.Role.PermissionsBoundary; e.Boundary != "" && (boundary == nil || aws.ToString(boundary.PermissionsBoundaryArn) != e.Boundary) {
-		problems = append(problems, fmt.Errorf("role %q lacks the provider's RequiredPermissionsBoundary: set its boundary to %s", role, e.Boundary))
-	}
-	return errors.Join(problems...)
+	return role.CheckConsent(e.Boundary, problem)
 }
 
 func (e *Editor) checkRoom(ctx context.Context, role string, before, after int) error {

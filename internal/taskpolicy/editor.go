@@ -76,10 +76,12 @@ func (e *Editor) key(role string) state.Key {
 func (e *Editor) Roles(ctx context.Context, logicalID string) (roles []string, written time.Time, err error) {
 	records, err := state.List[record](ctx, e.Store, recordKind, e.key("").Name)
 	for _, r := range records {
-		if slices.Contains(r.Resources, hash(logicalID)) {
-			if roles = append(roles, r.Role); r.Written.After(written) {
-				written = r.Written
-			}
+		if !slices.Contains(r.Resources, hash(logicalID)) {
+			continue
+		}
+		roles = append(roles, r.Role)
+		if r.Written.After(written) {
+			written = r.Written
 		}
 	}
 	return roles, written, err

@@ -39,8 +39,12 @@ func (j journal) with(sid string, statement *sharedpolicy.Statement) journal {
 // missingFrom reports whether a policy lacks a recent write of this Sid, and of any other.
 func (j journal) missingFrom(policy, sid string) (own, others bool) {
 	for written, w := range j {
-		if !w.settled() && !shows(policy, written, w.Statement) {
-			own, others = own || written == sid, others || written != sid
+		switch {
+		case w.settled() || shows(policy, written, w.Statement):
+		case written == sid:
+			own = true
+		default:
+			others = true
 		}
 	}
 	return own, others

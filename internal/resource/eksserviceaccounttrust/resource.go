@@ -14,6 +14,7 @@ import (
 
 	"stackhand/internal/awscall"
 	"stackhand/internal/customresource"
+	"stackhand/internal/iamrole"
 	"stackhand/internal/parallel"
 	"stackhand/internal/sharedpolicy"
 	"stackhand/internal/state"
@@ -69,32 +70,38 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 	req.Properties = req.Properties.trimmed()
 	p := req.Properties
 	var (
-		target         = role{name: p.RoleName, arn: req.Stack.RoleARN(p.RoleName)}
-		wanted         grant
-		noRole, noPods error
+		target          iamrole.Role
+		wanted          grant
+		noRole, noGrant error
 	)
 	err := parallel.Do(ctx,
-		func(ctx context.Context) error { noRole = r.readRole(ctx, &target); return nil },
-		func(ctx context.Context) error { wanted, noPods = r.newGrant(ctx, req); return nil },
+		func(ctx context.Context) error {
+			target, noRole = iamrole.Read(ctx, r.iam, req.Stack, p.RoleName)
+			return nil
+		},
+		func(ctx context.Context) error {
+			wanted, noGrant = r.newGrant(ctx, req)
+			return nil
+		},
 	)
 	if err != nil {
 		return customresource.Result{}, err
 	}
 
-	result := customresource.Result{PhysicalID: idPrefix + target.name, Attributes: map[string]string{"RoleArn": target.arn}}
+	result := customresource.Result{PhysicalID: idPrefix + target.Name, Attributes: map[string]string{"RoleArn": target.ARN}}
 	// IAM ignores case. A new id for the same role would have its statement deleted in cleanup.
 	if strings.EqualFold(result.PhysicalID, req.PhysicalID) {
 		result.PhysicalID = req.PhysicalID
 	}
 
 	if req.RollingBack {
-		result.Reason, err = r.rollBack(ctx, req, wanted, errors.Join(noRole, noPods))
+		result.Reason, err = r.rollBack(ctx, req, wanted, errors.Join(noRole, noGrant))
 		return result, err
 	}
 	if noRole == nil {
-		noRole = target.checkConsent(r.boundary, p.ClusterName)
+		noRole = r.checkConsent(target, p.ClusterName)
 	}
-	if err := errors.Join(noRole, noPods); err != nil {
+	if err := errors.Join(noRole, noGrant); err != nil {
 		return customresource.Result{}, err
 	}
 	if err := r.ensureProvider(ctx, req, wanted.provider); err != nil {
@@ -102,23 +109,6 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 	}
 	_, err = r.set(ctx, req, p.RoleName, &wanted.statement)
 	return result, err
-}
-
-// rollBack puts the earlier statement back. What has vanished or been forbidden
-// since is a warning, because no retry of the rollback would get past it.
-func (r *resource) rollBack(ctx context.Context, req request, earlier grant, err error) (string, error) {
-	if err == nil {
-		_, err = r.set(ctx, req, req.Properties.RoleName, &earlier.statement)
-	}
-	switch {
-	case errors.Is(err, errNoCluster), errors.Is(err, errNoConsent):
-		// The trust that the failed update gave must not outlive it.
-		_, unremoved := r.set(ctx, req, req.Properties.RoleName, nil)
-		err = errors.Join(err, unremoved)
-	case !errors.Is(err, errNoRole) && !awscall.Denied(err):
-		return "", err
-	}
-	return warning("the earlier trust was not restored", err)
 }
 
 // Delete removes the statement. It needs neither the cluster nor its provider.
@@ -134,7 +124,7 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 	needed, err := r.set(ctx, req, name, nil)
 	var result customresource.Result
 	switch {
-	case errors.Is(err, errNoRole):
+	case errors.Is(err, iamrole.ErrMissing):
 		result.Reason, err = err.Error(), nil
 	case err != nil && !issued && !needed:
 		// Whatever stopped the Create must not stop its rollback.

@@ -1,6 +1,7 @@
 package eksserviceaccounttrust_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -172,6 +173,83 @@ func TestRollbackIsNotWedged(t *testing.T) {
 			})
 		})
 	}
+}
+
+// abandon is an Update that writes, but whose id CloudFormation never learns.
+// It returns the Update that rolls it back.
+func (w *world) abandon(changes with) sandbox.Request {
+	failed := update(changes)
+	w.Expect(failed)
+	if _, err := w.Send(w.t.Context(), failed); err != nil {
+		w.t.Fatal(err)
+	}
+	w.EditRecords("shop", func(r *sandbox.Records) {
+		r.Events = append(r.Events, sandbox.Event{LogicalID: "Trust", PhysicalID: failed.PhysicalID, Status: "UPDATE_FAILED"})
+	})
+	back := rollBack(nil)
+	back.OldProperties = failed.Properties
+	return back
+}
+
+func TestRollbackOfAFailedChangeOfRole(t *testing.T) {
+	for name, tc := range map[string]struct {
+		role  string
+		since func(w *world)
+		says  string
+		// left is whom Other still trusts.
+		left   []string
+		writes int
+	}{
+		"the new role loses the statement": {role: " other\n", writes: 3},
+		"another spelling is no new role":  {role: "APP", writes: 1},
+		"the new role never existed":       {role: "Typo", writes: 1},
+		"the new name was invalid":         {role: "*", writes: 1},
+		"the new role may not be written": {
+			role: "Other", since: func(w *world) { w.roles["other"].tag = "" },
+			says: "warning: statement " + shopSid + ` may be left on role "Other"`, left: []string{"web"}, writes: 2,
+		},
+		"the new role is throttled for good": {
+			role: "Other", says: "may be left on role", left: []string{"web"}, writes: 2,
+			since: func(w *world) {
+				w.Intercept("iam:GetRole", func(_ context.Context, call sandbox.Call) error {
+					if strings.Contains(string(call.Body), "Other") {
+						return &sandbox.Error{Code: "Throttling"}
+					}
+					return nil
+				})
+			},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				w.succeeds(create(nil))
+				back := w.abandon(with{"RoleName": tc.role})
+				if tc.since != nil {
+					tc.since(w)
+				}
+				w.within(3*time.Minute, func() {
+					if answer := w.succeeds(back, tc.says); tc.says == "" && answer.Reason != "" {
+						w.t.Errorf("reason = %q", answer.Reason)
+					}
+				})
+				w.wantTrusted("App", "web")
+				w.wantTrusted("Other", tc.left...)
+				w.wantWrites(tc.writes)
+			})
+		})
+	}
+}
+
+func TestRollbackLeavesAChangeOfRoleThatSucceededToItsDelete(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.succeeds(create(nil))
+		moved := update(with{"RoleName": "Other"})
+		w.succeeds(moved)
+		back := rollBack(nil)
+		back.OldProperties = moved.Properties
+		w.succeeds(back)
+		w.wantTrusted("Other", "web")
+	})
 }
 
 func TestARefusedUpdateLeavesTheTrustInPlace(t *testing.T) {

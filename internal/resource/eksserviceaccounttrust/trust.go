@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"stackhand/internal/awscall"
+	"stackhand/internal/iamrole"
 	"stackhand/internal/logctx"
 	"stackhand/internal/parallel"
 	"stackhand/internal/sharedpolicy"
@@ -53,7 +54,7 @@ type edit struct {
 	key       state.Key
 
 	// These are as last read under the lease.
-	role    role
+	role    iamrole.Role
 	journal journal
 	needed  bool
 }
@@ -65,7 +66,7 @@ func (r *resource) set(ctx context.Context, req request, name string, statement 
 	e := &edit{
 		resource: r, req: req, statement: statement,
 		key:  state.Key{Kind: journalKind, Name: lease},
-		role: role{name: name, arn: req.Stack.RoleARN(name)},
+		role: iamrole.Role{Name: name},
 	}
 	// No Limit, since the quota can be raised; no Settle, since the journal waits only if it must.
 	policy := sharedpolicy.Policy{Store: r.store, ARN: lease, Read: e.read, Write: e.write}
@@ -85,19 +86,29 @@ func (r *resource) set(ctx context.Context, req request, name string, statement 
 
 func (e *edit) read(ctx context.Context) (string, error) {
 	err := parallel.Do(ctx,
-		func(ctx context.Context) error { return e.readRole(ctx, &e.role) },
+		e.readRole,
 		func(ctx context.Context) (err error) {
 			e.journal, _, err = state.Get[journal](ctx, e.store, e.key)
 			return err
 		},
 	)
-	return e.role.trustPolicy, err
+	return e.role.TrustPolicy, err
+}
+
+func (e *edit) readRole(ctx context.Context) (err error) {
+	e.role, err = iamrole.Read(ctx, e.iam, e.req.Stack, e.role.Name)
+	if err == nil && e.role.TrustPolicy == "" {
+		// Taken for an empty policy, it would cost the owner every statement.
+		return fmt.Errorf("IAM returned %s without its trust policy", e.role.ARN)
+	}
+	return err
 }
 
 // try reports false if the draft is too old to act on.
 func (e *edit) try(ctx context.Context, draft *sharedpolicy.Draft) (bool, error) {
-	ownMissing, othersMissing := e.journal.missingFrom(e.role.trustPolicy, sid(e.req))
-	if e.needed = change(draft.Document, sid(e.req), e.statement); !e.needed {
+	ownMissing, othersMissing := e.journal.missingFrom(e.role.TrustPolicy, sid(e.req))
+	e.needed = change(draft.Document, sid(e.req), e.statement)
+	if !e.needed {
 		return !ownMissing, nil
 	}
 	if othersMissing {
@@ -109,10 +120,11 @@ func (e *edit) try(ctx context.Context, draft *sharedpolicy.Draft) (bool, error)
 		cluster = e.req.Properties.ClusterName
 	}
 	// IAM would refuse a deleted principal too, without saying where it is.
-	if err := errors.Join(e.role.checkConsent(e.boundary, cluster), draft.CheckDeleted()); err != nil {
-		return false, fmt.Errorf("the trust policy of %s cannot be changed: %w", e.role.arn, err)
+	if err := errors.Join(e.checkConsent(e.role, cluster), draft.CheckDeleted()); err != nil {
+		return false, fmt.Errorf("the trust policy of %s cannot be changed: %w", e.role.ARN, err)
 	}
-	if draft.Remove(placeholderSid); draft.Empty() {
+	draft.Remove(placeholderSid)
+	if draft.Empty() {
 		draft.Put(placeholder(e.req.Stack.Account))
 	}
 	return true, draft.Save(ctx)
@@ -123,15 +135,15 @@ func (e *edit) write(ctx context.Context, doc *sharedpolicy.Document) error {
 	if err := e.store.Put(ctx, e.key, e.journal.with(sid(e.req), e.statement)); err != nil {
 		return err
 	}
-	_, err := e.iam.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &e.role.name, PolicyDocument: aws.String(doc.String())})
+	_, err := e.iam.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &e.role.Name, PolicyDocument: aws.String(doc.String())})
 	code := awscall.Code(err)
-	if err = e.role.explain(err); err == nil {
-		logctx.From(ctx).Info("wrote the trust policy", "role", e.role.arn, "sid", sid(e.req), "trusted", e.statement != nil)
+	if err = e.role.Explain(err); err == nil {
+		logctx.From(ctx).Info("wrote the trust policy", "role", e.role.ARN, "sid", sid(e.req), "trusted", e.statement != nil)
 		return nil
 	}
 	if code == "LimitExceeded" {
 		err = fmt.Errorf("the trust policy of role %q is full: this change needs %d characters; remove a statement, use another role, or raise the IAM quota \"Role trust policy length\": %w",
-			e.role.name, len(doc.String()), err)
+			e.role.Name, len(doc.String()), err)
 	}
 	if code == "LimitExceeded" || code == "MalformedPolicyDocument" || awscall.Denied(err) {
 		// This write certainly did not land, so nobody should wait for it.
@@ -142,11 +154,11 @@ func (e *edit) write(ctx context.Context, doc *sharedpolicy.Document) error {
 
 // awaitStatement holds the answer back until IAM shows the statement, since EKS
 // checks the trust policy when it creates a Pod Identity association. It cannot
-// fail: after a FAILED change of role, nothing would remove the statement.
+// fail, since the write has succeeded.
 func (e *edit) awaitStatement(ctx context.Context) {
 	err := wait.For{What: "IAM to show the statement", Limit: showTime}.Until(ctx, func(ctx context.Context) (bool, error) {
-		err := e.readRole(ctx, &e.role)
-		return shows(e.role.trustPolicy, sid(e.req), e.statement), err
+		err := e.readRole(ctx)
+		return shows(e.role.TrustPolicy, sid(e.req), e.statement), err
 	})
 	if err != nil {
 		logctx.From(ctx).Warn("the statement was written, but not read back", "error", err.Error())
