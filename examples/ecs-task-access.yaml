@@ -6,9 +6,10 @@ Parameters:
     Default: public.ecr.aws/docker/library/nginx:stable
   VpcId:
     Type: AWS::EC2::VPC::Id
+    Description: A VPC with DNS hostnames turned on, which the EFS mount needs
   SubnetId:
     Type: AWS::EC2::Subnet::Id
-    Description: A private subnet with a route to the internet
+    Description: A private subnet with a NAT gateway, since the task gets no public address
 
 Resources:
   # Neither role has a policy here. The tag lets stackhand write one.
@@ -76,7 +77,7 @@ Resources:
 
   Service:
     Type: AWS::ECS::Service
-    DependsOn: MountTarget
+    DependsOn: MountTarget  # nothing else makes a task wait for it
     Properties:
       Cluster: !Ref Cluster
       # Through TaskAccess, so that no task starts before its access is there.

@@ -49,9 +49,10 @@ type Fact struct {
 	ARN string
 	// Key is the ARN of a customer-managed key. KeyError says why it is unknown.
 	Key, KeyError string
-	// FileSystemID and Root describe an access point.
-	FileSystemID string
-	Root         bool
+	// The rest describe an access point. Root means that it makes every client
+	// uid or gid 0, and AnyUser that it leaves each client its own.
+	FileSystemID  string
+	Root, AnyUser bool
 }
 
 // Facts is nil when working offline.

@@ -33,6 +33,7 @@ func TestParameters(t *testing.T) {
 		{name: "an ARN and its name are one grant", container: secrets("~ssm~parameter/app/url", "/app/url"), want: []string{getParameter + "app/url"}},
 		{name: "an ARN with a doubled slash", container: secrets("~ssm~parameter//app/url"), want: []string{getParameter + "app/url"}},
 		{name: "a version or label", container: secrets("/a:3", "~ssm~parameter/b:live"), want: []string{getParameter + "a", getParameter + "b"}},
+		{name: "a version of a name that ends in ARN", container: secrets("/app/TOPIC_ARN:3"), want: []string{getParameter + "app/TOPIC_ARN"}},
 		{name: "a log option", container: `"logConfiguration": {"logDriver": "splunk", "secretOptions": [{"valueFrom": "/token"}]}`, want: []string{getParameter + "token"}},
 		{name: "wildcards and variables stay text", container: secrets("/app/*?${aws:x}"), want: []string{getParameter + "app/${*}${?}${$}{aws"}},
 		{name: "a wildcard in an ARN's account", container: secrets("arn:PARTITION:ssm:REGION:*:parameter/a"), problem: "is not a parameter's name or ARN"},
@@ -42,6 +43,13 @@ func TestParameters(t *testing.T) {
 			name: "a public one", container: secrets("/aws/service/ami/latest"), facts: facts{},
 			want: []string{"ssm:GetParameters arn:PARTITION:ssm:REGION::parameter/aws/service/ami/latest"},
 		},
+		{
+			name: "a public one by ARN, with or without an account", facts: facts{},
+			container: secrets("arn:PARTITION:ssm:REGION::parameter/aws/service/a", "~ssm~parameter/aws/service/a"),
+			want:      []string{"ssm:GetParameters arn:PARTITION:ssm:REGION::parameter/aws/service/a"},
+		},
+		{name: "a private one's ARN without an account", container: secrets("arn:PARTITION:ssm:REGION::parameter/a"), problem: "is not a parameter's name or ARN"},
+		{name: "an ARN in quotes", container: secrets("'" + fullDB + "'"), problem: "is not a parameter's name or ARN"},
 		{
 			name: "another region's, with its key", container: secrets("arn:PARTITION:ssm:ELSEWHERE:111111111111:parameter/a"),
 			facts: facts{"a": {Key: "arn:PARTITION:kms:ELSEWHERE:111111111111:key/k"}},
@@ -190,6 +198,10 @@ func TestVolumes(t *testing.T) {
 		{
 			name: "a root access point", definition: efs(secure, reader), facts: facts{"fsap-1": {FileSystemID: "fs-1", Root: true}},
 			want: []string{mount + ",elasticfilesystem:ClientRootAccess" + onlyThru},
+		},
+		{
+			name: "an access point with no user", definition: efs(secure, writer), facts: facts{"fsap-1": {FileSystemID: "fs-1", AnyUser: true}},
+			warning: "sets no POSIX user", want: []string{mount + write + onlyThru},
 		},
 		{name: "offline", definition: efs(secure, reader), warning: "add ClientRootAccess if", want: []string{mount + onlyThru}},
 		{name: "no access point", definition: efs(`"transitEncryption": "ENABLED", "authorizationConfig": {"iam": "ENABLED"}`, reader), warning: "whole file system", want: []string{mount + on}},

@@ -28,43 +28,56 @@ func (d *derivation) valueFrom(cause, text string) {
 
 // parameter takes a name or an ARN, perhaps with a version or label.
 func (d *derivation) parameter(cause, text string) {
-	parameter, isARN := parseARN(text, "ssm")
-	path := text
-	if isARN {
-		path, isARN = strings.CutPrefix(parameter.Resource, "parameter/")
-	}
-	path = strings.TrimPrefix(path, "/")
-	name, _, _ := strings.Cut(path, ":")
-	public := strings.HasPrefix(name, publicParameter)
-	if name == "" || arn.IsARN(text) && (!isARN || parameter.Region == "" || parameter.AccountID == "" && !public) ||
-		!isARN && strings.Contains(strings.ToLower(text), "arn:") && !strings.HasPrefix(name, secretReference) {
+	parameter, path, ok := d.locateParameter(text)
+	if !ok {
 		d.problem(cause, "%q is not a parameter's name or ARN, nor a secret's ARN", text)
 		return
 	}
-	if !isARN {
-		parameter = d.own("ssm", "")
-	}
-	if parameter.Resource = "parameter/" + name; public {
-		parameter.AccountID = ""
-	}
+	name, _, _ := strings.Cut(path, ":")
+	parameter.Resource = "parameter/" + name
 
-	if secret, ok := strings.CutPrefix(path, secretReference); ok {
-		if arn.IsARN(secret) {
-			parameter.Resource = "parameter/" + path
-			d.secret(cause, secret)
-		} else {
-			named := parameter
-			named.Service, named.Resource = "secretsmanager", "secret:"+strings.TrimPrefix(name, secretReference)
-			d.secretAt(cause, named, true)
-		}
-	} else if !public {
+	secret, isReference := strings.CutPrefix(path, secretReference)
+	switch {
+	case isReference && arn.IsARN(secret):
+		parameter.Resource = "parameter/" + path
+		d.secret(cause, secret)
+	case isReference:
+		named := parameter
+		named.Service, named.Resource = "secretsmanager", "secret:"+strings.TrimPrefix(name, secretReference)
+		d.secretAt(cause, named, true)
+	case strings.HasPrefix(name, publicParameter):
+		parameter.AccountID = ""
+	default:
 		shown := text
-		if isARN && parameter.Region == d.Region {
+		if arn.IsARN(text) && parameter.Region == d.Region {
 			shown = "/" + name
 		}
 		d.stored(cause, parameter, Ref{Kind: KindParameter, Region: parameter.Region, ID: name}, shown)
 	}
 	d.execution.allow(cause, literal(parameter.String()), always, "ssm:GetParameters")
+}
+
+// locateParameter returns where a parameter is, and its path without the leading slash.
+func (d *derivation) locateParameter(text string) (at arn.ARN, path string, ok bool) {
+	at, isARN := parseARN(text, "ssm")
+	path = text
+	if isARN {
+		path, isARN = strings.CutPrefix(at.Resource, "parameter/")
+	}
+	path = strings.TrimPrefix(path, "/")
+	public := strings.HasPrefix(path, publicParameter)
+	switch {
+	case path == "" || path[0] == ':':
+		return at, path, false
+	case isARN:
+		return at, path, at.Region != "" && (at.AccountID != "" || public)
+	case strings.HasPrefix(text, "arn:"), strings.Contains(strings.ToLower(text), "arn:aws") && !strings.HasPrefix(path, secretReference):
+		return at, path, false // a mistyped ARN
+	case public:
+		return d.regional("ssm"), path, true
+	default:
+		return d.own("ssm", ""), path, true
+	}
 }
 
 // secret takes a name, or an ARN that may go on with :key:stage:id.

@@ -78,6 +78,8 @@ func (d *derivation) efs(cause string, v EFSVolume, writable bool) {
 	switch {
 	case accessPoint.Root:
 		d.task.allow(cause, fileSystem, when, "elasticfilesystem:ClientRootAccess")
+	case accessPoint.AnyUser && writable:
+		d.warn("%s: %s sets no POSIX user, and ClientRootAccess is not derived: a container that runs as root may be unable to write", cause, id)
 	case id == "":
 		d.warn("%s: with no access point the grant covers the whole file system, and ClientRootAccess is not derived", cause)
 	case d.facts == nil:

@@ -33,9 +33,9 @@ func (s *survey) parameters(ctx context.Context, region string, refs []taskacces
 		if strings.Trim(ref.ID, parameterAlphabet) != "" {
 			continue // it cannot exist, and SSM would refuse the whole batch
 		}
-		// "name" and "/name" have the same ARN.
-		if names = append(names, "/"+ref.ID); !strings.Contains(ref.ID, "/") {
-			names = append(names, ref.ID)
+		names = append(names, "/"+ref.ID)
+		if !strings.Contains(ref.ID, "/") {
+			names = append(names, ref.ID) // "name" and "/name" have the same ARN
 		}
 	}
 	pages := ssm.NewDescribeParametersPaginator(s.ssm, &ssm.DescribeParametersInput{
@@ -84,6 +84,7 @@ func (s *survey) accessPoint(ctx context.Context, ref taskaccess.Ref) error {
 		user := found.PosixUser
 		s.note(ref, taskaccess.Fact{
 			FileSystemID: aws.ToString(found.FileSystemId),
+			AnyUser:      user == nil,
 			Root:         user != nil && (aws.ToInt64(user.Uid) == 0 || aws.ToInt64(user.Gid) == 0),
 		})
 	}
@@ -110,7 +111,8 @@ func (s *survey) resolveKeys(ctx context.Context) error {
 				return err
 			}
 			for ref, fact := range facts {
-				if fact.Key = keyARN; err != nil {
+				fact.Key = keyARN
+				if err != nil {
 					fact.KeyError = err.Error()
 				}
 				s.note(ref, fact)
@@ -121,13 +123,15 @@ func (s *survey) resolveKeys(ctx context.Context) error {
 	return calls.Wait()
 }
 
-// keyARN returns "" for a key that AWS manages, which needs no grant. It
-// describes only aliases, since a key's policy may well refuse us.
+// keyARN returns "" for an alias of a key that AWS manages, which needs no
+// grant. It describes only aliases, since a key's policy may well refuse us. A
+// key of AWS's that goes by its id is thus granted, as its own policy does too.
 func (s *survey) keyARN(ctx context.Context, region, id string) (string, error) {
+	_, alias, isAlias := strings.Cut(id, "alias/")
 	switch {
-	case strings.Contains(id, "alias/aws/"):
+	case strings.HasPrefix(alias, "aws/"):
 		return "", nil
-	case strings.Contains(id, "alias/"):
+	case isAlias:
 		out, err := s.kms.DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &id}, func(o *kms.Options) { o.Region = region })
 		if err != nil {
 			return "", awscall.Explain(err, id)

@@ -27,6 +27,8 @@ type account struct {
 	definitions map[string]string
 	// missing names the parameters and secrets that do not exist. All others do.
 	missing []string
+	// secretKey is the KmsKeyId of every secret.
+	secretKey string
 	// lag is how long IAM's reads go on showing what a write replaced.
 	lag time.Duration
 }
@@ -65,7 +67,7 @@ func (a *account) serveIAM(w http.ResponseWriter, r *http.Request) {
 		if target.boundary != "" {
 			result += "<PermissionsBoundary><PermissionsBoundaryArn>" + target.boundary + "</PermissionsBoundaryArn></PermissionsBoundary>"
 		}
-		result = "<Role>" + result + "</Role>"
+		result = "<Role><RoleName>" + r.FormValue("RoleName") + "</RoleName>" + result + "</Role>"
 	case "ListRolePolicies":
 		for name := range target.policies {
 			result += "<member>" + name + "</member>"
@@ -138,7 +140,7 @@ func (a *account) serveLookups(w http.ResponseWriter, r *http.Request) {
 	case action == "DescribeSecret" && secret == "doomed":
 		reply = fmt.Sprintf(`{"ARN": "%s-Ab12Cd", "DeletedDate": 1}`, in.SecretID)
 	case action == "DescribeSecret":
-		reply = fmt.Sprintf(`{"ARN": "%s-Ab12Cd"}`, in.SecretID)
+		reply = fmt.Sprintf(`{"ARN": "%s-Ab12Cd", "KmsKeyId": %q}`, in.SecretID, a.secretKey)
 	case action == "DescribeKey":
 		reply = fmt.Sprintf(`{"KeyMetadata": {"Arn": %q}}`, keyARN)
 	case strings.HasSuffix(r.URL.Path, "/access-points"):

@@ -41,9 +41,9 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 			warnings = slices.Insert(warnings, 0, "the access was left as it was: "+err.Error())
 		}
 		// No Delete comes for an Update that never gave CloudFormation its id.
-		if h.failed && h.current == "" {
-			failed := allBut(req.LogicalID, id, req.PhysicalID)
-			if _, err := r.release(ctx, req, nil, func(l *taskpolicy.Ledger) { l.Release(failed) }); err != nil {
+		if _, failed := req.FailedUpdate(ctx); failed && h.current == "" {
+			abandoned := allBut(req.LogicalID, id, req.PhysicalID)
+			if _, err := r.release(ctx, req, nil, func(l *taskpolicy.Ledger) { l.Release(abandoned) }); err != nil {
 				warnings = slices.Insert(warnings, 0, "the failed update's access stays until the next cleanup: "+err.Error())
 			}
 		}
@@ -83,7 +83,8 @@ func (r *resource) derive(ctx context.Context, req request) (taskaccess.Access, 
 			named = append(named, p)
 		}
 	}
-	if access.Policies = named; len(access.Problems) > 0 {
+	access.Policies = named
+	if len(access.Problems) > 0 {
 		// In full, since the reason may be cut short.
 		logctx.From(ctx).Error("the task could not start", "problems", access.Problems)
 		return access, errors.New(strings.Join(access.Problems, "; "))
@@ -116,7 +117,10 @@ func (r *resource) grant(ctx context.Context, req request, policies []taskaccess
 		changes = append(changes, &change{role: p.RoleName(), grants: slices.Collect(maps.Keys(p.Grants))})
 	}
 	err := forEach(ctx, changes, func(ctx context.Context, c *change) (err error) {
-		c.needed, err = editor.Plan(ctx, c.role, func(l *taskpolicy.Ledger) { c.previous = l.Held[id.holder]; add(c, l) })
+		c.needed, err = editor.Plan(ctx, c.role, func(l *taskpolicy.Ledger) {
+			c.previous = l.Held[id.holder]
+			add(c, l)
+		})
 		return err
 	})
 	if err != nil {
@@ -126,7 +130,10 @@ func (r *resource) grant(ctx context.Context, req request, policies []taskaccess
 	changes = slices.DeleteFunc(changes, func(c *change) bool { return !c.needed })
 	req.Carry.Add(int64(len(changes)))
 	err = forEach(ctx, changes, func(ctx context.Context, c *change) error {
-		return editor.Commit(ctx, c.role, func(l *taskpolicy.Ledger) { c.begun = true; add(c, l) })
+		return editor.Commit(ctx, c.role, func(l *taskpolicy.Ledger) {
+			c.begun = true
+			add(c, l)
+		})
 	})
 	if err != nil {
 		return id.String(), errors.Join(err, undo(ctx, editor, id.holder, changes))
@@ -153,7 +160,8 @@ func undo(ctx context.Context, editor *taskpolicy.Editor, holder taskpolicy.Hold
 			return nil
 		}
 		_, err := editor.Update(ctx, c.role, func(l *taskpolicy.Ledger) {
-			if l.Held[holder] = c.previous; c.previous == nil {
+			l.Held[holder] = c.previous
+			if c.previous == nil {
 				delete(l.Held, holder)
 			}
 		})

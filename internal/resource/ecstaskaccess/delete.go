@@ -25,20 +25,26 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 
 	var ours atomic.Bool
 	changed, err := r.release(ctx, req, id.roles, func(l *taskpolicy.Ledger) {
-		l.Release(func(h taskpolicy.Holder) bool {
-			ours.CompareAndSwap(false, match(h))
-			return match(h)
-		})
+		held := len(l.Held)
+		l.Release(match)
+		if len(l.Held) < held {
+			ours.Store(true)
+		}
 		// With every Sid reworded, only the stack's end shows that nobody needs the policy.
 		if h.stackStatus == types.StackStatusDeleteInProgress && len(l.Held) == 0 {
 			l.Foreign = nil
 		}
 	})
-	if err != nil && !issued && !ours.Load() && ctx.Err() == nil {
+	switch {
+	case err == nil:
+		return customresource.Result{Reason: fmt.Sprintf("roles changed: %d", changed)}, nil
+	case !issued && !ours.Load() && ctx.Err() == nil:
 		// Whatever stopped the Create must not stop its rollback.
 		return customresource.Result{Reason: "warning: found nothing to remove, but could not look everywhere: " + err.Error()}, nil
+	default:
+		// CloudFormation may abandon this Delete, and the policy blocks its role's deletion.
+		return customresource.Result{}, fmt.Errorf("grants may be left in inline policy %s: %w", taskpolicy.Name(req.Stack), err)
 	}
-	return customresource.Result{Reason: fmt.Sprintf("roles changed: %d", changed)}, err
 }
 
 // discarded matches the versions that a Delete ends. That is the id's own,

@@ -16,8 +16,6 @@ type history struct {
 	stackStatus types.StackStatus
 	// current is the id that the operation under way gave the resource, if any.
 	current string
-	// failed means that the operation's Update failed or was cancelled.
-	failed bool
 	// stable is the id that it had before the operation.
 	stable string
 }
@@ -47,12 +45,10 @@ func readHistory(ctx context.Context, req request) history {
 			h.stable = event.PhysicalID
 			return h
 		case completed && h.current == "":
-			// Cleanup needs no more, and an old stack has thousands of events.
-			if h.current = event.PhysicalID; !req.RollingBack {
-				return h
+			h.current = event.PhysicalID
+			if !req.RollingBack {
+				return h // cleanup needs no more, and an old stack has thousands of events
 			}
-		case inOperation && event.Status == types.ResourceStatusUpdateFailed:
-			h.failed = true
 		}
 	}
 	return h

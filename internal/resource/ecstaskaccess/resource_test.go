@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -57,6 +58,29 @@ func TestEightyParametersDeriveInUnderASecond(t *testing.T) {
 	})
 }
 
+func TestEverySpellingOfAKey(t *testing.T) {
+	for spelling, want := range map[string]struct {
+		granted   bool
+		described int
+	}{
+		"alias/aws/secretsmanager":                            {},
+		"arn:aws:kms" + regional + "alias/aws/secretsmanager": {},
+		// The key may be AWS's, whose own policy allows as much already.
+		keyARN:                                 {granted: true},
+		"1234":                                 {granted: true},
+		"arn:aws:kms" + regional + "alias/app": {granted: true, described: 1},
+		"alias/team-alias/aws/app":             {granted: true, described: 1},
+	} {
+		inWorld(t, func(w *world) {
+			w.secretKey = spelling
+			w.deploy(task{Secrets: []string{"db"}})
+			if granted := slices.Contains(w.access(), "execution kms:Decrypt "+keyARN); granted != want.granted || w.Calls("kms:") != want.described {
+				t.Errorf("%s: %d calls to KMS gave %q, want %+v", spelling, w.Calls("kms:"), w.access(), want)
+			}
+		})
+	}
+}
+
 func TestRefusalsLeaveTheOldPolicyWhole(t *testing.T) {
 	const boundary = "arn:aws:iam::123456789012:policy/limit"
 	for name, c := range map[string]struct {
@@ -80,7 +104,7 @@ func TestRefusalsLeaveTheOldPolicyWhole(t *testing.T) {
 				w.provide(ecstaskaccess.Settings{RequiredPermissionsBoundary: boundary}, 0)
 			},
 			next:    second,
-			reasons: []string{`role "task" lacks the provider's RequiredPermissionsBoundary: set its boundary to ` + boundary},
+			reasons: []string{`role "task" has not opted in: give it the permissions boundary ` + boundary},
 		},
 		"a missing role": {next: task{Role: "nobody", Parameters: []string{"/a"}}, reasons: []string{`role "nobody" does not exist`}},
 		"another account's role": {
@@ -190,6 +214,18 @@ func TestDeleteWithNothingOfOursDoesNotWrite(t *testing.T) {
 		w.destroy()
 		if w.writes() != writes {
 			t.Errorf("made %d writes", w.writes()-writes)
+		}
+	})
+}
+
+// A deployment that drops the tag along with the resource updates the role first.
+func TestDeleteFromAnUntaggedRoleNamesWhatIsLeft(t *testing.T) {
+	inWorld(t, func(w *world) {
+		id := w.ask(w.request(cfn.RequestCreate, "", first)).PhysicalID
+		w.roles["execution"].untagged = true
+		answer, _ := w.Ask(w.ctx, w.request(cfn.RequestDelete, id, first))
+		if answer.Status != cfn.StatusFailed || !strings.Contains(answer.Reason, "inline policy "+policyName) || !strings.Contains(answer.Reason, `role "execution" has not opted in`) {
+			t.Errorf("answered %+v", answer)
 		}
 	})
 }
