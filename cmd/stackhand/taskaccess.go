@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -86,16 +87,11 @@ func (c *taskAccessCommand) fromAWS(ctx context.Context, source string, options 
 // fromFile goes by the file and the flags alone: AWS_REGION and the profile
 // say where the user is, not where the task runs.
 func (c *taskAccessCommand) fromFile(s streams, options taskaccess.Options) (taskaccess.Access, error) {
-	in, name := s.in, "standard input"
-	if c.Source != "-" {
-		opened, err := os.Open(c.Source)
-		if err != nil {
-			return taskaccess.Access{}, err
-		}
-		defer func() { _ = opened.Close() }()
-		in, name = opened, c.Source
+	name := c.Source
+	if name == "-" {
+		name = "standard input"
 	}
-	file, err := taskfile.Read(in)
+	file, err := c.read(s.in)
 	if err != nil {
 		return taskaccess.Access{}, fmt.Errorf("%s: %w", name, err)
 	}
@@ -129,6 +125,21 @@ func (c *taskAccessCommand) fromFile(s streams, options taskaccess.Options) (tas
 	}
 	access.Warnings = slices.Concat(file.Warnings, access.Warnings)
 	return access, nil
+}
+
+func (c *taskAccessCommand) read(stdin io.Reader) (taskfile.File, error) {
+	if c.Source == "-" {
+		return taskfile.Read(stdin)
+	}
+	opened, err := os.Open(strings.TrimPrefix(c.Source, "file://")) // as the AWS CLI takes it
+	if errors.Is(err, os.ErrNotExist) {
+		err = errors.New("no such file (a registered task definition goes by its whole ARN)")
+	}
+	if err != nil {
+		return taskfile.File{}, err
+	}
+	defer func() { _ = opened.Close() }()
+	return taskfile.Read(opened)
 }
 
 // agreeWith fails if a flag contradicts what the task definition states.

@@ -47,6 +47,12 @@ func TestTaskAccess(t *testing.T) {
 		"a flag contradicts the file":   {input: described, args: []string{"-", "--region=us-east-1"}, status: 1, stderr: `--region is us-east-1, but the task definition is in "cn-north-1"`},
 		"a flag is malformed":           {input: bare, args: []string{"-", "--account=*"}, status: 1, stderr: "is not 12 digits"},
 		"neither is needed":             {input: `[{"image": "nginx"}]`, args: []string{"-"}, stdout: "need no access"},
+		"a public parameter has no account": {
+			input: strings.Replace(bare, "/a", "/aws/service/a", 1),
+			args:  []string{"-", "--region=us-east-1"}, stdout: "arn:aws:ssm:us-east-1::parameter/aws/service/a",
+		},
+		"a path as the AWS CLI takes it": {args: []string{"file://../../examples/ecs-task-definition.json"}, stdout: "parameter/web/api-url"},
+		"a family and revision":          {args: []string{"web:3"}, status: 1, stderr: "goes by its whole ARN"},
 		"an image alone reveals nothing": {
 			input: strings.Replace(bare, "nginx", "906394416424.dkr.ecr.us-east-1.amazonaws.com/shared", 1),
 			args:  []string{"-"}, status: 1, stderr: "pass --account and --region",

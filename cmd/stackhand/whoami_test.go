@@ -43,6 +43,10 @@ source_profile = token
 [profile forbidden]
 role_arn = arn:aws:iam::123456789012:role/forbidden
 source_profile = token
+[profile mfa]
+role_arn = arn:aws:iam::123456789012:role/admin
+source_profile = keys
+mfa_serial = arn:aws:iam::123456789012:mfa/phone
 [profile garbled]
 credential_process = echo s3cr3t
 `
@@ -80,6 +84,8 @@ func TestWhoamiFindsCredentials(t *testing.T) {
 		"a chain that fails after the token":     {setup: setup{web}, args: "--profile forbidden", says: []string{"AssumeRole,", "AccessDenied"}},
 		"a chain from the agent":                 {setup: setup{agent}, args: "--profile from-agent", caller: "admin-via-associated"},
 		"a missing profile":                      {setup: setup{web}, args: "--profile typo", says: []string{"typo"}},
+		"a profile with MFA":                     {args: "--profile mfa", says: []string{`profile "mfa" needs an MFA code`}},
+		"a laptop with nothing set":              {setup: setup{unset("KUBERNETES_SERVICE_HOST"), set("AWS_EC2_METADATA_DISABLED=true")}, says: []string{"found no credentials: pass --profile"}},
 		"a garbled credential_process":           {args: "--profile garbled", says: []string{"credential_process did not print"}},
 		"stray keys":                             {setup: setup{web, stray}, caller: "stray", warns: true, says: []string{"AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY shadows the service account's web identity, " + podRole}},
 		"stray keys that STS refuses":            {setup: setup{stray, set("AWS_ACCESS_KEY_ID=revoked")}, says: []string{"not usable", "AccessDenied"}},

@@ -85,7 +85,7 @@ func (f Flags) Choose(ctx context.Context) (Choice, error) {
 		return choice, err
 	}
 	choice.Config = cfg
-	choice.Config.Credentials = aws.NewCredentialsCache(discreet{provider})
+	choice.Config.Credentials = explained{provider, source}
 	return choice, nil
 }
 
@@ -118,8 +118,8 @@ func (f Flags) provider(ctx context.Context, cfg aws.Config, env config.EnvConfi
 	case source.Profile == "" && source.Kind == Keys:
 		return aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return env.Credentials, nil }), nil
 	case source.Profile == "" && source.Kind == WebIdentity:
-		return stscreds.NewWebIdentityRoleProvider(nil, source.WebIdentityRole, nil, webIdentity,
-			func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = env.RoleSessionName }), nil
+		return aws.NewCredentialsCache(stscreds.NewWebIdentityRoleProvider(nil, source.WebIdentityRole, nil, webIdentity,
+			func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = env.RoleSessionName })), nil
 	}
 
 	chain, err := f.load(ctx,
@@ -136,17 +136,27 @@ func (f Flags) provider(ctx context.Context, cfg aws.Config, env config.EnvConfi
 			}
 		}),
 	)
+	if _, ok := errors.AsType[config.AssumeRoleTokenProviderNotSetError](err); ok {
+		return nil, fmt.Errorf("profile %q needs an MFA code, which stackhand does not ask for: "+
+			"set the variables that aws configure export-credentials --format env prints for it, and leave out --profile", source.Profile)
+	}
 	return chain.Credentials, err
 }
 
-// discreet keeps a credential_process's output, which the SDK quotes when it
-// cannot parse it, out of errors.
-type discreet struct{ provider aws.CredentialsProvider }
+// explained rewords the failures that the SDK words badly.
+type explained struct {
+	provider aws.CredentialsProvider
+	source   Source
+}
 
-func (d discreet) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	found, err := d.provider.Retrieve(ctx)
+func (e explained) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	found, err := e.provider.Retrieve(ctx)
 	if process, ok := errors.AsType[*processcreds.ProviderError](err); ok && strings.Contains(process.Error(), "parse failed") {
+		// The SDK quotes the output, which may hold a key.
 		err = errors.New("credential_process did not print the JSON that the SDK expects")
+	}
+	if err != nil && e.source.Kind == InstanceMetadata && e.source.Profile == "" {
+		err = fmt.Errorf("found no credentials: pass --profile, or set AWS_PROFILE or access keys (instance metadata, the last resort, gave: %w)", err)
 	}
 	return found, err
 }

@@ -57,20 +57,18 @@ func Read(r io.Reader) (File, error) {
 	return file, err
 }
 
+// parse does not leave JSON to YAML, which would take broken JSON for something
+// else: a comment for part of a key, say.
 func parse(text []byte) (any, error) {
+	if start := bytes.TrimSpace(text); !bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("[")) {
+		return parseYAML(text)
+	}
 	var tree any
 	err := json.Unmarshal(text, &tree)
-	if err == nil {
-		return tree, nil
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, fmt.Errorf("%s: not valid JSON: %w", position(text[:syntax.Offset]), explainSyntax(text, syntax))
 	}
-	// YAML would take broken JSON for something else: a comment for part of a key, say.
-	if start := bytes.TrimSpace(text); bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("%s: not valid JSON: %w", position(text[:syntax.Offset]), explainSyntax(text, syntax))
-		}
-		return nil, err
-	}
-	return parseYAML(text)
+	return tree, err
 }
 
 func position(before []byte) string {
