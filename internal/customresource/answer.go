@@ -41,7 +41,8 @@ func newAnswer(e *event, status cfn.StatusType, physicalID string) answer {
 
 // withReason sets as much of the start of reason as fits, followed by suffix.
 func (a answer) withReason(reason, suffix string) answer {
-	if a.Reason = reason + suffix; a.fits() {
+	a.Reason = reason + suffix
+	if a.fits() {
 		return a
 	}
 	// Escapes make the encoded size hard to predict, so search for it.

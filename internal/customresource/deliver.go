@@ -2,6 +2,7 @@ package customresource
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,14 +52,12 @@ func deliver(ctx context.Context, transport http.RoundTripper, to *url.URL, body
 	var last error
 	err := wait.For{What: "the answer to be accepted", Every: putRetryPause, Limit: putRetryLimit}.Until(ctx, func(ctx context.Context) (bool, error) {
 		status, err := put(ctx, transport, to, body, attemptTime)
-		if err == nil && status/100 == 2 {
+		last = cmp.Or(err, fmt.Errorf("HTTP %d", status))
+		switch {
+		case status/100 == 2:
 			return true, nil
-		}
-		if last = err; err == nil {
-			last = fmt.Errorf("HTTP %d", status)
-			if status != http.StatusRequestTimeout && status != http.StatusTooManyRequests && status < 500 {
-				return false, last
-			}
+		case err == nil && !mayPass(status):
+			return false, last
 		}
 		logctx.From(ctx).Warn("retrying the answer", "error", last.Error())
 		return false, nil
@@ -67,6 +66,10 @@ func deliver(ctx context.Context, transport http.RoundTripper, to *url.URL, body
 		return fmt.Errorf("the answer was not delivered: %w", last)
 	}
 	return nil
+}
+
+func mayPass(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 }
 
 // put uses the transport directly. Unlike an http.Client, it follows no

@@ -45,17 +45,19 @@ type gate struct {
 func (g *gate) admit(ctx context.Context) error {
 	var latest stackrecord.Event
 	err := g.patience(ctx).Until(ctx, func(ctx context.Context) (_ bool, err error) {
-		if g.stack, err = g.records.Stack(ctx, g.id); err != nil || g.off {
+		g.stack, err = g.records.Stack(ctx, g.id)
+		if err != nil || g.off {
 			return true, err
 		}
 		latest, err = g.stack.History.Latest(ctx, g.logicalID)
 		return g.awaits(latest), err
 	})
-	if err = g.refusal(err, latest); errors.Is(err, errNotAwaited) {
+	err = g.refusal(err, latest)
+	if errors.Is(err, errNotAwaited) {
 		return err
 	}
-	if g.unreadable = err; err != nil {
-		g.stack = nil
+	if err != nil {
+		g.stack, g.unreadable = nil, err
 	}
 	g.sent = latest.Time
 	return nil

@@ -71,9 +71,10 @@ func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 
 	out := outcome{err: malformed}
 	if malformed == nil {
-		if out = h.handle(ctx, e, stack); out.hopped {
-			return []byte("null"), nil
-		}
+		out = h.handle(ctx, e, stack)
+	}
+	if out.hopped {
+		return []byte("null"), nil
 	}
 	reply := answerFor(e, out)
 	level := slog.LevelInfo

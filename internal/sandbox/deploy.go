@@ -136,7 +136,8 @@ func (s *stack) rollForward(ctx context.Context, d Deployment, p *plan) ([]chang
 			s.resources[name] = r // its policies may be new
 		} else {
 			err := s.apply(ctx, old, r)
-			if changes = append(changes, change{old: old, new: r, failed: err != nil}); err != nil {
+			changes = append(changes, change{old: old, new: r, failed: err != nil})
+			if err != nil {
 				return changes, nil, err
 			}
 		}

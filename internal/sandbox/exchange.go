@@ -180,7 +180,8 @@ func (c *Cloud) receiveAnswer(id string, r *http.Request, body []byte) int {
 		got.RequestID != id || got.StackID != StackID(x.Request.Stack) || got.LogicalID != x.Request.LogicalID {
 		return http.StatusBadRequest
 	}
-	if x.Answers = append(x.Answers, got.Answer); len(x.Answers) == 1 {
+	x.Answers = append(x.Answers, got.Answer)
+	if len(x.Answers) == 1 {
 		x.Took = time.Since(x.sent)
 		close(x.answered)
 	}

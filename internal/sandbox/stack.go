@@ -130,7 +130,7 @@ func (s *stack) discard(ctx context.Context, r *resource, remove bool, attempts 
 	}
 	for range attempts {
 		s.report(r, r.physicalID, types.ResourceStatusDeleteInProgress, nil)
-		if err = nil; r.physicalID != "" {
+		if r.physicalID != "" {
 			err = provider.remove(ctx, r)
 		}
 		if err == nil {

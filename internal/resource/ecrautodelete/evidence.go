@@ -1,6 +1,7 @@
 package ecrautodelete
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -67,7 +68,8 @@ func (r *resource) forecast(ctx context.Context, req request, name string) (fore
 		if entry, ok := c.owner(name); ok {
 			return forecast{owned: true, policies: c.policies(entry.LogicalID)}, nil
 		}
-		if f.consent, err = r.consents(ctx, req.Stack, name); missing(err) {
+		f.consent, err = r.consents(ctx, req.Stack, name)
+		if missing(err) {
 			f.missing, err = true, nil
 		}
 	}
@@ -130,7 +132,8 @@ func (r *resource) deletionFacts(ctx context.Context, c contents, op operation, 
 		return f, nil
 	}
 	var err error
-	if f.consent, err = r.consents(ctx, c.stack.ID, id.repository); f.consent {
+	f.consent, err = r.consents(ctx, c.stack.ID, id.repository)
+	if f.consent {
 		f.onceComplete, err = op.onceComplete(ctx)
 	}
 	return f, err
@@ -164,9 +167,9 @@ func rollbackFacts(ctx context.Context, c contents, op operation, ourLogicalID s
 }
 
 func (r *resource) cleanupFacts(ctx context.Context, c contents, op operation, name string) (facts, error) {
-	f := facts{phase: cleaningUp}
 	entry, owned := c.owner(name)
-	if f.owned = owned; !owned {
+	f := facts{phase: cleaningUp, owned: owned}
+	if !owned {
 		logicalID, err := op.replacerOf(ctx, name)
 		if err != nil {
 			return f, err
@@ -181,10 +184,8 @@ func (r *resource) cleanupFacts(ctx context.Context, c contents, op operation, n
 	for _, removal := range removals {
 		// A removed resource may still be listed, but only under its own logical id.
 		if removal.Type == repositoryType && removal.PhysicalID == name && (!owned || entry.LogicalID == removal.LogicalID) {
-			f.removed, f.skipped, f.policy = true, op.skipped(removal.LogicalID, name), policyUnknown
-			if removal.Policy != "" {
-				f.policy = policy(removal.Policy)
-			}
+			f.removed, f.skipped = true, op.skipped(removal.LogicalID, name)
+			f.policy = cmp.Or(policy(removal.Policy), policyUnknown)
 		}
 	}
 	return f, err

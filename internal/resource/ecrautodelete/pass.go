@@ -63,7 +63,8 @@ func (p *pass) deleteWhileListing(ctx context.Context) (children []string, err e
 	batches := parallel.NewGroup(ctx, inFlight)
 	var ready []string
 	for images, listErr := range p.pages(ctx) {
-		if err = listErr; err != nil || batches.Stopped() {
+		if listErr != nil || batches.Stopped() {
+			err = listErr
 			break
 		}
 		p.listed += len(images)

@@ -91,7 +91,8 @@ func play(w *world, steps []step) error {
 			return
 		}
 		echo, earlier := echoes[0], w.Exchanges()
-		if echoes = echoes[1:]; echo >= 0 && len(earlier) > 0 {
+		echoes = echoes[1:]
+		if echo >= 0 && len(earlier) > 0 {
 			_, _ = w.Send(w.ctx, earlier[echo%len(earlier)].Request) // the answers are counted below
 		}
 	})
@@ -101,7 +102,8 @@ func play(w *world, steps []step) error {
 		w.RemoveRepository(s.Vanish)
 		// Deployments may fail by design, or because a retained repository is in the way.
 		var err error
-		if s.Deployment.Stack, s.Deployment.Template = stackName, s.Shape.template(); s.Destroy {
+		s.Deployment.Stack, s.Deployment.Template = stackName, s.Shape.template()
+		if s.Destroy {
 			err = w.Delete(w.ctx, sandbox.Deletion{Stack: stackName})
 		} else {
 			_, _ = w.Deploy(w.ctx, s.Deployment)

@@ -68,10 +68,11 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 
 	// An Update that cannot read the records may be a rollback, which must not fail.
 	_, unreadable := req.Record()
-	mayFail := req.PhysicalID == "" || !req.RollingBack && unreadable == nil
+	creating := req.PhysicalID == ""
+	mayFail := creating || (!req.RollingBack && unreadable == nil)
 
 	f, err := r.forecast(ctx, req, name)
-	if err == nil && req.PhysicalID == "" && !f.owned && !f.consent {
+	if err == nil && creating && !f.owned && !f.consent {
 		err = notOwned(name, req.Stack.Name, f.missing)
 	}
 	if !hadID || renamed {
@@ -138,7 +139,8 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 	if !empty {
 		return deleted(req, "kept", fmt.Sprintf("kept the images in %q: %s", id.repository, why)), nil
 	}
-	if err = unlisted; err == nil {
+	err = unlisted
+	if err == nil {
 		err = e.empty(ctx)
 	}
 	if err != nil && !missing(err) {
