@@ -64,17 +64,39 @@ func (s Service) Stable() bool {
 // Settled reports whether the service is stable and its role is not half way on.
 func (s Service) Settled() bool { return s.Stable() && (!s.PullerOn || s.PullerARN != "") }
 
-// List returns the services of this account and region, by name.
-func List(ctx context.Context, api API) (map[string]Service, error) {
+// stuck reports whether the service's creation has failed, which has no state of its own.
+func (s Service) stuck() bool {
+	fatal := s.detail == types.ContainerServiceStateDetailCodeCertificateLimitExceeded || s.detail == types.ContainerServiceStateDetailCodeUnknownError
+	return s.State == types.ContainerServiceStatePending && fatal
+}
+
+// Services holds services by name.
+type Services map[string]Service
+
+func newServices(out *lightsail.GetContainerServicesOutput) Services {
+	services := Services{}
+	for _, s := range out.ContainerServices {
+		services[aws.ToString(s.ContainerServiceName)] = newService(s)
+	}
+	return services
+}
+
+// Find returns one service, or ErrMissing.
+func (all Services) Find(name string) (Service, error) {
+	s, found := all[name]
+	if !found || s.State == types.ContainerServiceStateDeleting {
+		return Service{}, missing(name)
+	}
+	return s, nil
+}
+
+// List returns the services of this account and region.
+func List(ctx context.Context, api API) (Services, error) {
 	out, err := api.GetContainerServices(ctx, &lightsail.GetContainerServicesInput{})
 	if err != nil {
 		return nil, awscall.Explain(err, "*")
 	}
-	services := map[string]Service{}
-	for _, s := range out.ContainerServices {
-		services[aws.ToString(s.ContainerServiceName)] = newService(s)
-	}
-	return services, nil
+	return newServices(out), nil
 }
 
 // Get reads one service.
@@ -83,10 +105,7 @@ func Get(ctx context.Context, api API, name string) (Service, error) {
 	if err != nil {
 		return Service{}, Explain(err, Service{Name: name, ARN: "*"})
 	}
-	if len(out.ContainerServices) == 0 || out.ContainerServices[0].State == types.ContainerServiceStateDeleting {
-		return Service{}, missing(name)
-	}
-	return newService(out.ContainerServices[0]), nil
+	return newServices(out).Find(name)
 }
 
 // Explain is awscall.Explain for a call about s, which may turn out to be missing.
@@ -113,8 +132,7 @@ func Watch(ctx context.Context, api API, name string, patience wait.For, step fu
 		if err != nil {
 			return false, err
 		}
-		if s.State == types.ContainerServiceStatePending &&
-			(s.detail == types.ContainerServiceStateDetailCodeCertificateLimitExceeded || s.detail == types.ContainerServiceStateDetailCodeUnknownError) {
+		if s.stuck() {
 			return false, fmt.Errorf("container service %q could not be created (%s): delete it and create it again", name, s.detail)
 		}
 		if !s.Stable() {

@@ -2,6 +2,8 @@ package lightsailtest_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -133,6 +135,16 @@ func TestDeploymentFailsBeforeDeploying(t *testing.T) {
 	}
 }
 
+func TestAnImageOnItsWayBackFromTheArchiveIsNotDeployed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.readyToDeploy()
+		w.Mount("ecr", http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(reply, `{"imageDetails": [{"imageTags": ["v1"], "imageStatus": "ACTIVATING"}]}`)
+		}))
+		w.fails(deployment(imageV1, "", ""), `has no active image "v1"`)
+	})
+}
+
 func TestAPublicImageNeedsNoRole(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.CreateService("web")
@@ -207,12 +219,13 @@ func TestAFailedDeploymentGivesItsLogAndCauses(t *testing.T) {
 
 func TestNoEnvironmentValueLeaks(t *testing.T) {
 	const environment = `, "Environment": [{"Variable": "URL", "Value": "postgres://app:hunter2@db/shop"}, {"Variable": "PIN", "Value": "42"},
-		{"Variable": "KEY", "Value": "hunter3\nhunter4 \"x\""}, {"Variable": "EMPTY", "Value": ""}, {"Variable": "RAW", "Value": "db://a:hunter%ff@b"}]`
+		{"Variable": "KEY", "Value": "hunter3\nhunter4 \"x\""}, {"Variable": "EMPTY", "Value": ""}, {"Variable": "AMP", "Value": "hunter7&<"},
+		{"Variable": "RAW", "Value": "db://a:hunter%ff@b"}]`
 	inWorld(t, func(w *world) {
 		w.readyToDeploy()
 		w.succeeds(deployment(imageV2, "", `, "Environment": [{"Variable": "OLD", "Value": "hunter5"}]`))
 		w.Crash(imageV1, "dial postgres://app:hunter2@db/shop", "bad password hunter2", "pin 42, not 1420", "hunter3", `hunter4 "x"`,
-			`{"key":"hunter3\nhunter4 \"x\""}`, "?k=hunter3%0Ahunter4+%22x%22", "hunter5", strings.Repeat("-", 294)+"hunter2")
+			`{"key":"hunter3\nhunter4 \"x\""}`, "?k=hunter3%0Ahunter4+%22x%22", "hunter5", `{"key":"hunter7\u0026\u003c"}`, strings.Repeat("-", 294)+"hunter2")
 		w.fails(deployment(imageV1, "", environment), "dial ${URL}", "pin ${PIN}, not 1420")
 
 		for _, malformed := range []string{`["URL=hunter6"]`, `{"URL": "hunter6"}`, `[{"Value": "hunter6"}]`, `[{"Variable": "A", "Value": ["hunter6"]}]`,

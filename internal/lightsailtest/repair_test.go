@@ -29,8 +29,76 @@ func TestRepairRestoresWipedStatements(t *testing.T) {
 		w.must(w.runRepair(repositoryType))
 		want(w, "the grants", w.granted("web", "A")+" "+w.granted("web", "B"), appRole+" "+batchRole)
 		w.contains(w.Policy("web"), "Theirs")
-		want(w, "writes", w.writes(), 4)
+		want(w, "writes", w.writes(), 3)
 	})
+}
+
+// wipeGrants grants a puller role from so many stacks, so many times each, and wipes the policy.
+func (w *world) wipeGrants(stacks, each int) {
+	w.CreateService("web")
+	roleARN := w.SwitchPuller("web", true)
+	for i := range stacks * each {
+		req := grant(fmt.Sprint("Grant", i), "web", roleARN)
+		req.Stack = fmt.Sprint("stack", i%stacks)
+		w.succeeds(req)
+	}
+	w.SetPolicy("web", theirs)
+}
+
+func TestRepairReadsEachThingOnceAndWritesOnce(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.wipeGrants(3, 10)
+		for action, calls := range map[string]int{
+			"ecr:SetRepositoryPolicy": 1, "ecr:GetRepositoryPolicy": 1, "ecr:DescribeRepositories": 1, "lightsail:": 1, "cloudformation:ListStackResources": 3,
+		} {
+			before := w.Calls(action)
+			defer func() { want(w, action, w.Calls(action)-before, calls) }()
+		}
+		w.within(300*time.Millisecond, func() { w.must(w.runRepair(repositoryType)) })
+		want(w, "statements", strings.Count(w.Policy("web"), `"Sid"`), 31)
+	})
+}
+
+func TestRepairOutlastsThrottlingThatALeaseWouldNot(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.wipeGrants(30, 1)
+		w.Throttle("cloudformation:", 2)
+		w.must(w.runRepair(repositoryType))
+		want(w, "statements", strings.Count(w.Policy("web"), `"Sid"`), 31)
+	})
+}
+
+func TestRepairFollowsARoleInEveryRepository(t *testing.T) {
+	bothWays(t, func(w *world) {
+		w.CreateService("web")
+		w.repository("store")
+		roleARN := w.SwitchPuller("web", true)
+		w.deploys(stackOf(puller("Role", "web", false), grant("A", "web", roleARN), grant("B", "web", roleARN, appRole), grant("C", "store", roleARN)))
+		w.SwitchPuller("web", false)
+		w.must(w.runRepair(serviceType))
+		roleARN = w.Service("web").PullerARN
+		want(w, "A and C", w.granted("web", "A")+" "+w.granted("store", "C"), roleARN+" "+roleARN)
+		w.contains(w.granted("web", "B"), roleARN, appRole)
+	})
+}
+
+func TestOneGrantDoesNotStopTheRepairOfAnother(t *testing.T) {
+	for cause, arrange := range map[string]func(w *world){
+		"lightsail:GetContainerServices": func(w *world) { w.Deny("lightsail:") },
+		// There is room for the shorter statement only.
+		"is full": func(w *world) { w.SetPolicy("web", strings.Replace(theirs, "Theirs", strings.Repeat("X", 9900), 1)) },
+	} {
+		t.Run(cause, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				w.CreateService("web")
+				w.deploys(stackOf(grant("A", "web", w.SwitchPuller("web", true)), grant("B", "web", appRole)))
+				w.SetPolicy("web", "")
+				arrange(w)
+				w.contains(fmt.Sprint(w.runRepair(repositoryType)), "restoring A", cause)
+				want(w, "the grants", w.granted("web", "A")+"|"+w.granted("web", "B"), "|"+appRole)
+			})
+		})
+	}
 }
 
 func TestRepairRestoresARoleAndFollowsItsARN(t *testing.T) {
@@ -115,6 +183,12 @@ func TestRepairRestoresNothingThatWasGivenUp(t *testing.T) {
 			allow()
 			w.EditRecords("site", func(r *sandbox.Records) { r.Status = "UPDATE_IN_PROGRESS" })
 		},
+		"the old grant's Delete was skipped, and the stack is updating again": func(w *world) {
+			w.deploys(stackOf(grant("Grant", "web", appRole)))
+			w.EditRecords("site", func(r *sandbox.Records) {
+				r.Status, r.Resources = "UPDATE_IN_PROGRESS", []sandbox.Event{{LogicalID: "Grant", PhysicalID: "ecr-pull-access:store", Status: "UPDATE_COMPLETE"}}
+			})
+		},
 		"the repository is a namesake": func(w *world) {
 			w.deploys(stackOf(grant("Grant", "web", appRole)))
 			w.RemoveRepository("web")
@@ -140,7 +214,7 @@ func TestRepairRestoresNothingThatWasGivenUp(t *testing.T) {
 
 func TestRepairRacingWithAChange(t *testing.T) {
 	// Repair is held up before it has the lease, while it reads, and as it writes.
-	for _, action := range []string{"lightsail:GetContainerServices", "ecr:GetRepositoryPolicy", "ecr:SetRepositoryPolicy"} {
+	for _, action := range []string{"lightsail:GetContainerServices", "cloudformation:ListStackResources", "ecr:GetRepositoryPolicy", "ecr:SetRepositoryPolicy"} {
 		for name, principals := range map[string][]string{"Delete": nil, "Update": {batchRole}} {
 			t.Run(name+" during "+action, func(t *testing.T) {
 				inWorld(t, func(w *world) {

@@ -143,6 +143,17 @@ func rollbackOf(failed, req sandbox.Request, physicalID string) sandbox.Request 
 	return updateOf(failed, req, physicalID)
 }
 
+// cancels delivers an Update whose answer CloudFormation discards.
+func (w *world) cancels(req sandbox.Request) {
+	w.t.Helper()
+	w.Expect(req)
+	answer, err := w.Send(w.ctx, req)
+	w.answered(answer, err, cfn.StatusSuccess)
+	w.EditRecords(req.Stack, func(r *sandbox.Records) {
+		r.Events = append(r.Events, sandbox.Event{LogicalID: req.LogicalID, PhysicalID: req.PhysicalID, Status: "UPDATE_FAILED", Time: time.Now()})
+	})
+}
+
 func (w *world) succeeds(req sandbox.Request, reason ...string) sandbox.Answer {
 	w.t.Helper()
 	answer, err := w.Ask(w.ctx, req)

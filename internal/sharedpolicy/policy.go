@@ -14,6 +14,7 @@ package sharedpolicy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 	"unicode/utf8"
@@ -21,6 +22,9 @@ import (
 	"stackhand/internal/parallel"
 	"stackhand/internal/state"
 )
+
+// ErrFull means that a change would take a policy over its Limit.
+var ErrFull = errors.New("is full")
 
 // Policy is one policy document and the way to reach it.
 type Policy struct {
@@ -101,8 +105,8 @@ func (d *Draft) Save(ctx context.Context) error {
 	}
 	before, after := utf8.RuneCountInString(d.saved), utf8.RuneCountInString(d.String())
 	if limit := d.policy.Limit; limit > 0 && after > max(limit, before) {
-		return fmt.Errorf("the policy of %s is full: it has %d characters, this change needs %d, and the limit is %d; remove a statement, or list several principals in one",
-			d.policy.ARN, before, after, limit)
+		return fmt.Errorf("the policy of %s %w: it has %d characters, this change needs %d, and the limit is %d; remove a statement, or list several principals in one",
+			d.policy.ARN, ErrFull, before, after, limit)
 	}
 	if err := ctx.Err(); err != nil {
 		return fmt.Errorf("no time left to write the policy of %s: %w", d.policy.ARN, err)

@@ -22,9 +22,16 @@ type Owner struct {
 
 // Exists asks CloudFormation whether the resource is still part of its stack.
 func (o Owner) Exists(ctx context.Context, records *stackrecord.Reader) (bool, error) {
-	id, err := stackrecord.ParseID(o.StackID)
+	living, err := Living(ctx, records, o.StackID, []Owner{o})
+	return len(living) > 0, err
+}
+
+// Living returns those of one stack's owners that are still part of it. It
+// reads the stack once.
+func Living(ctx context.Context, records *stackrecord.Reader, stackID string, owners []Owner) ([]Owner, error) {
+	id, err := stackrecord.ParseID(stackID)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	var (
 		stack     *stackrecord.Stack
@@ -35,17 +42,39 @@ func (o Owner) Exists(ctx context.Context, records *stackrecord.Reader) (bool, e
 		func(ctx context.Context) (err error) { resources, err = records.Resources(ctx, id); return err },
 	)
 	if errors.Is(err, stackrecord.ErrNoStack) {
-		return false, nil
+		return nil, nil
 	}
 	if err != nil || stack.Status == types.StackStatusDeleteComplete {
-		return false, err
+		return nil, err
 	}
 
-	// Until an update is settled, either side of a replacement may be the one that stays.
-	unsettled := stack.Status == types.StackStatusUpdateInProgress || stack.Status == types.StackStatusUpdateRollbackInProgress
-	return slices.ContainsFunc(resources, func(r stackrecord.Resource) bool {
+	var living []Owner
+	for _, o := range owners {
+		listed, err := o.listedIn(ctx, stack, resources)
+		if err != nil {
+			return nil, err
+		}
+		if listed {
+			living = append(living, o)
+		}
+	}
+	return living, nil
+}
+
+func (o Owner) listedIn(ctx context.Context, stack *stackrecord.Stack, resources []stackrecord.Resource) (bool, error) {
+	at := slices.IndexFunc(resources, func(r stackrecord.Resource) bool {
 		going := strings.HasPrefix(string(r.Status), "DELETE_") || r.Status == types.ResourceStatusCreateFailed
-		return r.LogicalID == o.LogicalID && !going &&
-			(r.PhysicalID == o.PhysicalID || unsettled || r.Status == types.ResourceStatusCreateInProgress)
-	}), nil
+		return r.LogicalID == o.LogicalID && !going
+	})
+	switch {
+	case at < 0:
+		return false, nil
+	case resources[at].PhysicalID == o.PhysicalID, resources[at].Status == types.ResourceStatusCreateInProgress:
+		return true, nil
+	case stack.Status != types.StackStatusUpdateInProgress && stack.Status != types.StackStatusUpdateRollbackInProgress:
+		return false, nil
+	}
+	// If this update is replacing the resource, either side may be the one that stays.
+	latest, err := stack.History.Latest(ctx, o.LogicalID)
+	return latest.Status != "", err
 }

@@ -14,11 +14,13 @@ func TestOwnerExists(t *testing.T) {
 	tests := map[string]struct {
 		stack      types.StackStatus
 		id, status string
-		want       bool
+		// touched is set if the operation under way has reached the resource.
+		touched, want bool
 	}{
 		"it is in a stable stack":            {stack: "UPDATE_COMPLETE", id: "ours", status: "CREATE_COMPLETE", want: true},
 		"it has not answered its Create yet": {stack: "CREATE_IN_PROGRESS", status: "CREATE_IN_PROGRESS", want: true},
-		"its replacement may be rolled back": {stack: "UPDATE_IN_PROGRESS", id: "new", status: "UPDATE_COMPLETE", want: true},
+		"its replacement may be rolled back": {stack: "UPDATE_IN_PROGRESS", id: "new", status: "UPDATE_COMPLETE", touched: true, want: true},
+		"an earlier update replaced it":      {stack: "UPDATE_IN_PROGRESS", id: "new", status: "UPDATE_COMPLETE"},
 		"its replacement is settled":         {stack: "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", id: "new", status: "UPDATE_COMPLETE"},
 		"its Create failed":                  {stack: "CREATE_FAILED", id: "ours", status: "CREATE_FAILED"},
 		"it is being deleted":                {stack: "DELETE_IN_PROGRESS", id: "ours", status: "DELETE_IN_PROGRESS"},
@@ -35,6 +37,9 @@ func TestOwnerExists(t *testing.T) {
 					r.Status, r.Resources = test.stack, []sandbox.Event{{LogicalID: "Other", PhysicalID: "ours", Status: "CREATE_COMPLETE"}}
 					if test.status != "" {
 						r.Resources = append(r.Resources, sandbox.Event{LogicalID: "Grant", PhysicalID: test.id, Status: test.status})
+					}
+					if test.touched {
+						r.Events = r.Resources
 					}
 				})
 			}

@@ -54,6 +54,24 @@ func (g grant) statement(arns []string) sharedpolicy.Statement {
 	}
 }
 
+// stage edits the grant's statement in doc, and reports whether that took a
+// change. The statement keeps those of who that it already names, and gains
+// those offered.
+func (g grant) stage(doc *sharedpolicy.Document, who audience, offered []string) bool {
+	named := doc.Principals(g.Sid)
+	var arns []string
+	for _, arn := range slices.Concat(who.arns, who.dormant) {
+		gained := slices.Contains(offered, arn) && slices.Contains(who.arns, arn)
+		if gained || slices.Contains(named, arn) {
+			arns = append(arns, arn)
+		}
+	}
+	if len(arns) == 0 {
+		return doc.Remove(g.Sid)
+	}
+	return doc.Put(g.statement(arns))
+}
+
 // Grants edits repositories' policies, for the resource and for repair.
 type Grants struct {
 	ecr       ecrpolicy.API
@@ -92,7 +110,8 @@ func (g *Grants) converge(ctx context.Context, e edit) (skipped, err error) {
 	)
 	patience := wait.For{What: fmt.Sprintf("ECR to accept the principals of %s on %q", e.grant.Sid, e.grant.Repository), Limit: visibilityTime}
 	err = patience.Until(ctx, func(ctx context.Context) (_ bool, err error) {
-		if who, err = g.put(ctx, e, func(string) bool { return true }); !errors.Is(err, ecrpolicy.ErrRefused) {
+		who, err = g.put(ctx, e, func(who audience) []string { return who.arns })
+		if !errors.Is(err, ecrpolicy.ErrRefused) {
 			return true, err
 		}
 		first := refusal == nil
@@ -115,30 +134,22 @@ func (g *Grants) converge(ctx context.Context, e edit) (skipped, err error) {
 // putEach offers no principal, then each alone: ECR does not say which one it refuses.
 func (g *Grants) putEach(ctx context.Context, e edit, arns []string) error {
 	for _, candidate := range append([]string{""}, arns...) {
-		if _, err := g.put(ctx, e, func(arn string) bool { return arn == candidate }); err != nil && !errors.Is(err, ecrpolicy.ErrRefused) {
+		_, err := g.put(ctx, e, func(audience) []string { return []string{candidate} })
+		if err != nil && !errors.Is(err, ecrpolicy.ErrRefused) {
 			return err
 		}
 	}
 	return nil
 }
 
-// put makes one try. The statement keeps those of its audience that it already
-// names, and gains those that offer picks.
-func (g *Grants) put(ctx context.Context, e edit, offer func(arn string) bool) (who audience, err error) {
+// put makes one try, with the principals that offer picks.
+func (g *Grants) put(ctx context.Context, e edit, offer func(audience) []string) (who audience, err error) {
 	check := func(ctx context.Context) (err error) {
 		who, err = e.check(ctx)
 		return err
 	}
 	err = g.policy(e.grant).Edit(ctx, check, func(ctx context.Context, draft *sharedpolicy.Draft) error {
-		named := draft.Principals(e.grant.Sid)
-		arns := slices.DeleteFunc(slices.Concat(who.arns, who.dormant), func(arn string) bool {
-			return !slices.Contains(named, arn) && (!offer(arn) || slices.Contains(who.dormant, arn))
-		})
-		if len(arns) > 0 {
-			draft.Put(e.grant.statement(arns))
-		} else {
-			draft.Remove(e.grant.Sid)
-		}
+		e.grant.stage(draft.Document, who, offer(who))
 		if err := save(ctx, draft, e.grant); err != nil {
 			return err
 		}
@@ -191,7 +202,7 @@ func (g *Grants) revoke(ctx context.Context, of grant, confirm func(context.Cont
 }
 
 // save writes a changed policy, less any deleted principals in statements of ours.
-func save(ctx context.Context, draft *sharedpolicy.Draft, of grant) error {
+func save(ctx context.Context, draft *sharedpolicy.Draft, edited ...grant) error {
 	if !draft.Changed() {
 		return nil
 	}
@@ -199,6 +210,8 @@ func save(ctx context.Context, draft *sharedpolicy.Draft, of grant) error {
 	if err := draft.Save(ctx); err != nil {
 		return err
 	}
-	logctx.From(ctx).Info("wrote the policy", "repository", of.Repository, "sid", of.Sid, "principals", draft.Principals(of.Sid))
+	for _, g := range edited {
+		logctx.From(ctx).Info("wrote the policy", "repository", g.Repository, "sid", g.Sid, "principals", draft.Principals(g.Sid))
+	}
 	return nil
 }

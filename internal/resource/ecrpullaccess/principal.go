@@ -1,13 +1,13 @@
 package ecrpullaccess
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -61,7 +61,7 @@ func (r resource) vet(ctx context.Context, req request) (allowed []principal, re
 	var (
 		arns     = givenPrincipals(req)
 		recalled = make([]string, len(arns))
-		services map[string]containerservice.Service
+		services containerservice.Services
 		unlisted error
 	)
 	reads := []func(context.Context) error{func(ctx context.Context) error {
@@ -98,7 +98,7 @@ func (r resource) vet(ctx context.Context, req request) (allowed []principal, re
 }
 
 // judge decides whether p may be granted, and notes whose puller role it is.
-func judge(p principal, services map[string]containerservice.Service, accounts []string) (principal, error) {
+func judge(p principal, services containerservice.Services, accounts []string) (principal, error) {
 	for name, s := range services {
 		switch p.ARN {
 		case s.PullerARN:
@@ -125,25 +125,37 @@ type audience struct {
 	mayReturn bool
 }
 
+// serviceLister lists the container services once, and only if it is called:
+// not every region has Lightsail.
+type serviceLister func() (containerservice.Services, error)
+
+func (g *Grants) services(ctx context.Context) serviceLister {
+	return sync.OnceValues(func() (containerservice.Services, error) { return containerservice.List(ctx, g.lightsail) })
+}
+
 // resolve follows each puller role to its service's current ARN.
-func (g *Grants) resolve(ctx context.Context, principals []principal) (audience, error) {
+func resolve(principals []principal, services serviceLister) (audience, error) {
 	var who audience
 	for _, p := range principals {
 		if p.Service == "" {
 			who.arns = append(who.arns, p.ARN)
 			continue
 		}
-		s, err := containerservice.Get(ctx, g.lightsail, p.Service)
-		switch {
-		case err != nil && !errors.Is(err, containerservice.ErrMissing):
-			return who, err
-		case s.PullerARN != "":
-			who.arns = append(who.arns, s.PullerARN)
-		default:
-			who.dormant, who.mayReturn = append(who.dormant, p.ARN), who.mayReturn || err == nil
-			why := cmp.Or(err, fmt.Errorf("the puller role of %q is off: change the Revision of its Custom::LightsailImagePullerRole", p.Service))
-			who.absence = errors.Join(who.absence, fmt.Errorf("cannot grant %s: %w", p.ARN, why))
+		all, err := services()
+		if err != nil {
+			return audience{}, err
 		}
+		s, absence := all.Find(p.Service)
+		if s.PullerARN != "" {
+			who.arns = append(who.arns, s.PullerARN)
+			continue
+		}
+		if absence == nil {
+			who.mayReturn = true
+			absence = fmt.Errorf("the puller role of %q is off: change the Revision of its Custom::LightsailImagePullerRole", p.Service)
+		}
+		who.dormant = append(who.dormant, p.ARN)
+		who.absence = errors.Join(who.absence, fmt.Errorf("cannot grant %s: %w", p.ARN, absence))
 	}
 	return who, nil
 }
@@ -151,7 +163,7 @@ func (g *Grants) resolve(ctx context.Context, principals []principal) (audience,
 // awaitPullers is resolve, with time for a role that is off to come back.
 func (g *Grants) awaitPullers(ctx context.Context, principals []principal) (who audience, err error) {
 	err = wait.For{What: "a puller role to be turned back on", Limit: repairTime}.Until(ctx, func(ctx context.Context) (_ bool, err error) {
-		who, err = g.resolve(ctx, principals)
+		who, err = resolve(principals, g.services(ctx))
 		return !who.mayReturn, err
 	})
 	if errors.Is(err, wait.ErrGaveUp) {

@@ -107,12 +107,13 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 	if err != nil && req.RollingBack && (errors.Is(err, ecrpolicy.ErrMissing) || r.stands(ctx, req, g, recorded)) {
 		skipped, err = err, nil
 	}
+	leftBehind := r.undoFailedMove(ctx, req)
 	if err != nil {
 		return customresource.Result{}, err
 	}
 
 	reason := fmt.Sprintf("statement %s allows pulling from %q", g.Sid, g.Repository)
-	if warning := errors.Join(refused, skipped); warning != nil {
+	if warning := errors.Join(refused, skipped, leftBehind); warning != nil {
 		reason = "warning: " + strings.ReplaceAll(warning.Error(), "\n", "; ")
 	}
 	return customresource.Result{
@@ -178,6 +179,21 @@ func (r resource) stands(ctx context.Context, req request, g, recorded grant) bo
 		return ctx.Err() == nil && slices.EqualFunc(recorded.Principals, givenPrincipals(req), func(p principal, arn string) bool { return p.ARN == arn })
 	}
 	return !doc.Put(g.statement(givenPrincipals(req)))
+}
+
+// undoFailedMove takes the grant off the repository that a failed or cancelled
+// Update was moving it to, since no Delete will. Its error is only a warning.
+func (r resource) undoFailedMove(ctx context.Context, req request) error {
+	failed, ok := req.FailedUpdate(ctx)
+	name := failed.RepositoryName
+	if !ok || name == req.Properties.RepositoryName || ecrname.Check(name) != nil {
+		return nil
+	}
+	g := newGrant(req, name)
+	if _, err := r.revoke(ctx, g, req.Confirm); err != nil {
+		return fmt.Errorf("statement %s may be left on %q: %w", g.Sid, name, err)
+	}
+	return nil
 }
 
 // Delete removes the record and the statement.

@@ -1,12 +1,13 @@
 package ecrpullaccess
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
+	"sync"
 
 	"stackhand/internal/containerservice"
 	"stackhand/internal/ecrpolicy"
@@ -17,13 +18,10 @@ import (
 	"stackhand/internal/wait"
 )
 
-// restoresAtOnce lets the others past a grant that waits for its principal.
-const restoresAtOnce = 8
+// atOnce bounds the stacks, repositories or grants that are worked on together.
+const atOnce = 16
 
-var (
-	errRevoked    = errors.New("the grant no longer counts")
-	errSuperseded = errors.New("the grant has been updated")
-)
+var errRevoked = errors.New("the grant no longer counts")
 
 // RestoreRepository puts back the statements that are recorded for a repository.
 func (g *Grants) RestoreRepository(ctx context.Context, name string) error {
@@ -31,7 +29,7 @@ func (g *Grants) RestoreRepository(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return g.restoreAll(ctx, records)
+	return g.restore(ctx, slices.Collect(maps.Values(records)))
 }
 
 // RestoreService points every grant to a service's puller role at its current ARN.
@@ -50,75 +48,165 @@ func (g *Grants) RestoreService(ctx context.Context, name string) error {
 	if err != nil && !errors.Is(err, containerservice.ErrMissing) {
 		return err
 	}
-	return g.restoreAll(ctx, records)
+	return g.restore(ctx, slices.Collect(maps.Values(records)))
 }
 
-// restoreAll does not let one grant's failure stop the others.
-func (g *Grants) restoreAll(ctx context.Context, records map[string]grant) error {
-	failures := make([]error, len(records))
-	group := parallel.NewGroup(ctx, restoresAtOnce)
-	for i, name := range slices.Sorted(maps.Keys(records)) {
-		group.Go(func(ctx context.Context) error {
-			if err := g.restore(ctx, records[name]); err != nil {
-				failures[i] = fmt.Errorf("restoring %s of %s: %w", records[name].LogicalID, records[name].StackID, err)
+// restore reads the stacks before it takes a lease, since CloudFormation may
+// throttle for longer than one lasts. That only weeds out records whose Delete
+// never ran: what stops a race with a Delete is reread.
+func (g *Grants) restore(ctx context.Context, records []grant) error {
+	var (
+		mu    sync.Mutex
+		owned []grant
+	)
+	unchecked := each(ctx, groupBy(records, func(r grant) string { return r.StackID }), func(ctx context.Context, ofStack []grant) error {
+		kept, err := g.stillOwned(ctx, ofStack)
+		mu.Lock()
+		defer mu.Unlock()
+		owned = append(owned, kept...)
+		return err
+	})
+	return errors.Join(unchecked, each(ctx, groupBy(owned, func(r grant) string { return r.Repository }), g.restoreTogether))
+}
+
+// stillOwned returns those of one stack's records whose resource still exists.
+func (g *Grants) stillOwned(ctx context.Context, records []grant) (kept []grant, failures error) {
+	owners := make([]state.Owner, len(records))
+	for i, record := range records {
+		owners[i] = record.Owner
+	}
+	living, err := state.Living(ctx, g.stacks, records[0].StackID, owners)
+	why := cmp.Or(err, fmt.Errorf("%w: its resource has left the stack", errRevoked))
+	for _, record := range records {
+		if slices.Contains(living, record.Owner) {
+			kept = append(kept, record)
+		} else {
+			failures = errors.Join(failures, record.unrestored(ctx, why))
+		}
+	}
+	return kept, failures
+}
+
+// restoreTogether restores one repository's grants under one lease, with one write.
+func (g *Grants) restoreTogether(ctx context.Context, records []grant) error {
+	var (
+		now     standing
+		edited  []grant
+		leftOut error
+	)
+	check := func(ctx context.Context) (err error) {
+		now, err = g.reread(ctx, records[0])
+		return err
+	}
+	err := g.policy(records[0]).Edit(ctx, check, func(ctx context.Context, draft *sharedpolicy.Draft) error {
+		if err := draft.Confirmed(); err != nil {
+			return err
+		}
+		edited, leftOut = nil, nil
+		services := g.services(ctx)
+		for _, record := range records {
+			who, err := now.audienceOf(record, services)
+			if err != nil {
+				leftOut = errors.Join(leftOut, record.unrestored(ctx, err))
+			} else if record.stage(draft.Document, who, who.arns) {
+				edited = append(edited, record)
 			}
+		}
+		return save(ctx, draft, edited...)
+	})
+	switch {
+	case errors.Is(err, ecrpolicy.ErrRefused), errors.Is(err, sharedpolicy.ErrFull):
+		err = each(ctx, edited, g.restoreAlone)
+	case errors.Is(err, ecrpolicy.ErrMissing):
+		logctx.From(ctx).Info("not restoring", "why", err.Error())
+		return nil
+	case err != nil:
+		err = fmt.Errorf("restoring the grants on %q: %w", records[0].Repository, err)
+	}
+	return errors.Join(leftOut, err)
+}
+
+// restoreAlone restores as much of one grant as ECR accepts.
+func (g *Grants) restoreAlone(ctx context.Context, record grant) error {
+	skipped, err := g.converge(ctx, edit{
+		grant:   record,
+		lenient: true,
+		check: func(ctx context.Context) (audience, error) {
+			now, err := g.reread(ctx, record)
+			if err != nil {
+				return audience{}, err
+			}
+			return now.audienceOf(record, g.services(ctx))
+		},
+		then: func(_ context.Context, draft *sharedpolicy.Draft) error { return draft.Confirmed() },
+	})
+	return record.unrestored(ctx, errors.Join(skipped, err))
+}
+
+// standing is what a repository's grants rest on, as read under its lease.
+type standing struct {
+	records    map[string]grant
+	repository ecrpolicy.Repository
+}
+
+// reread runs under the lease, which Update and Delete need too: so a record
+// that it finds cannot change or go until this edit is over.
+func (g *Grants) reread(ctx context.Context, of grant) (now standing, err error) {
+	err = parallel.Do(ctx,
+		func(ctx context.Context) (err error) {
+			now.records, err = state.List[grant](ctx, g.store, recordKind, recordPrefix(of.Repository))
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			now.repository, err = ecrpolicy.Describe(ctx, g.ecr, of.Repository, of.RepositoryARN)
+			return err
+		},
+	)
+	return now, err
+}
+
+// audienceOf goes by the latest record, since an Update may have come between.
+func (s standing) audienceOf(record grant, services serviceLister) (audience, error) {
+	latest, found := s.records[record.key().Name]
+	switch {
+	case !found:
+		return audience{}, fmt.Errorf("%w: it has been deleted", errRevoked)
+	case latest.Created != s.repository.Created:
+		return audience{}, fmt.Errorf("%w: it was for an earlier repository of this name", errRevoked)
+	}
+	return resolve(latest.Principals, services)
+}
+
+// unrestored names the grant in err. One that no longer counts is no failure.
+func (g grant) unrestored(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errRevoked), errors.Is(err, ecrpolicy.ErrMissing):
+		logctx.From(ctx).Info("not restoring", "repository", g.Repository, "sid", g.Sid, "why", err.Error())
+		return nil
+	}
+	return fmt.Errorf("restoring %s of %s: %w", g.LogicalID, g.StackID, err)
+}
+
+// groupBy returns the records that share each key.
+func groupBy(records []grant, key func(grant) string) [][]grant {
+	groups := map[string][]grant{}
+	for _, record := range records {
+		groups[key(record)] = append(groups[key(record)], record)
+	}
+	return slices.Collect(maps.Values(groups))
+}
+
+// each runs do for all items concurrently, and lets no failure stop the others.
+func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	failures := make([]error, len(items))
+	group := parallel.NewGroup(ctx, atOnce)
+	for i, item := range items {
+		group.Go(func(ctx context.Context) error {
+			failures[i] = do(ctx, item)
 			return nil
 		})
 	}
 	return errors.Join(group.Wait(), errors.Join(failures...))
-}
-
-func (g *Grants) restore(ctx context.Context, record grant) error {
-	skipped, err := g.converge(ctx, edit{
-		grant:   record,
-		lenient: true,
-		check:   func(ctx context.Context) (audience, error) { return g.stillCounts(ctx, record) },
-		then:    func(_ context.Context, draft *sharedpolicy.Draft) error { return draft.Confirmed() },
-	})
-	switch {
-	case errors.Is(err, errSuperseded):
-		// The Update may have written before the wipe, so its statement needs restoring too.
-		latest, found, err := state.Get[grant](ctx, g.store, record.key())
-		if !found {
-			return err
-		}
-		return g.restore(ctx, latest)
-	case errors.Is(err, errRevoked), errors.Is(err, ecrpolicy.ErrMissing):
-		logctx.From(ctx).Info("not restoring", "repository", record.Repository, "sid", record.Sid, "why", err.Error())
-		return nil
-	}
-	return errors.Join(skipped, err)
-}
-
-// stillCounts runs under the lease, which a Delete needs too: so a grant that
-// it finds recorded cannot be deleted until this edit is over.
-func (g *Grants) stillCounts(ctx context.Context, record grant) (who audience, err error) {
-	err = parallel.Do(ctx,
-		func(ctx context.Context) error {
-			latest, _, err := state.Get[grant](ctx, g.store, record.key())
-			if err == nil && !reflect.DeepEqual(latest, record) {
-				return errSuperseded
-			}
-			return err
-		},
-		func(ctx context.Context) error {
-			exists, err := record.Exists(ctx, g.stacks)
-			if err == nil && !exists {
-				return fmt.Errorf("%w: its resource has left the stack", errRevoked)
-			}
-			return err
-		},
-		func(ctx context.Context) error {
-			repository, err := ecrpolicy.Describe(ctx, g.ecr, record.Repository, record.RepositoryARN)
-			if err == nil && repository.Created != record.Created {
-				return fmt.Errorf("%w: it was for an earlier repository of this name", errRevoked)
-			}
-			return err
-		},
-		func(ctx context.Context) (err error) {
-			who, err = g.resolve(ctx, record.Principals)
-			return err
-		},
-	)
-	return who, err
 }

@@ -33,8 +33,8 @@ type pullCheck struct {
 	lackingSince time.Time
 }
 
-// canPull reports whether the service is able to pull every private image. A
-// missing image is an error at once; a missing role or grant, after repairTime.
+// canPull reports whether the service is stable and able to pull every private
+// image. A missing image is an error at once; a missing role or grant, after repairTime.
 func (a *attempt) canPull(ctx context.Context) (bool, error) {
 	if !a.pull.imagesExist {
 		if err := a.eachPrivateImage(ctx, a.checkImage); err != nil {
@@ -108,8 +108,9 @@ func (a *attempt) checkImage(ctx context.Context, image ecrname.Image) error {
 	return err
 }
 
+// pullable is false for an archived image, also while it is being restored.
 func pullable(image types.ImageDetail) bool {
-	return image.ImageStatus != types.ImageStatusArchived
+	return image.ImageStatus == "" || image.ImageStatus == types.ImageStatusActive
 }
 
 func (a *attempt) checkGrant(ctx context.Context, image ecrname.Image) error {

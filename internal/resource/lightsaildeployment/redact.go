@@ -2,6 +2,7 @@ package lightsaildeployment
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"net/url"
 	"regexp"
@@ -51,11 +52,12 @@ func (a *attempt) redactor() func(string) string {
 	}
 }
 
-// printedForms lists how a program may print a value: quoted, in a URL, a line
-// at a time, or just the password of a connection string.
+// printedForms lists how a program may print a value: quoted, as JSON, in a URL,
+// a line at a time, or just the password of a connection string.
 func printedForms(value string) []string {
 	quoted := strconv.Quote(value)
-	forms := []string{quoted[1 : len(quoted)-1], url.QueryEscape(value), url.PathEscape(value)}
+	inJSON, _ := json.Marshal(value) // a string cannot fail to encode
+	forms := []string{quoted[1 : len(quoted)-1], string(inJSON[1 : len(inJSON)-1]), url.QueryEscape(value), url.PathEscape(value)}
 	for line := range strings.Lines(value) {
 		forms = append(forms, strings.TrimSpace(line))
 	}

@@ -5,7 +5,6 @@ package lightsaildeployment
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -77,10 +76,10 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 
 	version, reason := req.Carry.Load(), fmt.Sprintf("deployment %d of %q succeeded", req.Carry.Load(), name)
 	if err != nil {
-		vanished := errors.Is(err, errCannotPull) || errors.Is(err, containerservice.ErrMissing)
-		if !req.RollingBack || !vanished {
+		if !req.RollingBack || ctx.Err() != nil {
 			return customresource.Result{}, err
 		}
+		// Failing would not bring the earlier deployment back, and would block the deploy that can.
 		version, reason = int64(aws.ToInt32(a.find(active).Version)), "warning: the earlier deployment was not put back: "+err.Error()
 	}
 	return customresource.Result{
@@ -142,7 +141,7 @@ func (a *attempt) start(ctx context.Context, s containerservice.Service) (bool, 
 	if wanted.describe(current) && !forced {
 		return false, nil
 	}
-	if ready, err := a.canPull(ctx); !ready || err != nil || !s.Stable() {
+	if ready, err := a.canPull(ctx); !ready {
 		return false, err
 	}
 	if err := a.req.Confirm(ctx); err != nil {

@@ -6,7 +6,6 @@ package lightsailpullerrole
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"stackhand/internal/awscall"
 	"stackhand/internal/containerservice"
 	"stackhand/internal/customresource"
+	"stackhand/internal/logctx"
 	"stackhand/internal/parallel"
 	"stackhand/internal/state"
 )
@@ -74,12 +74,15 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 		if !req.RollingBack || ctx.Err() != nil {
 			return customresource.Result{}, err
 		}
-		// A rollback goes on if the service has vanished, or if its role is on whatever else failed.
-		s, unread := containerservice.Get(ctx, r.lightsail, name)
-		if s.PullerARN == "" && !errors.Is(unread, containerservice.ErrMissing) {
-			return customresource.Result{}, err
-		}
+		// An Update only turns a role on, so its rollback has nothing to undo and must not fail.
+		s, _ := containerservice.Get(ctx, r.lightsail, name) // if it cannot be read, the record has the last ARN
 		own.PrincipalARN, reason = cmp.Or(s.PullerARN, recorded.PrincipalARN, "unavailable"), "warning: "+err.Error()
+	}
+	// No Delete comes for the service that a failed or cancelled Update was moving to.
+	if failed, ok := req.FailedUpdate(ctx); ok && failed.ServiceName != name {
+		if _, err := r.forget(ctx, req, failed.ServiceName); err != nil {
+			logctx.From(ctx).Warn("a record may be left behind", "service", failed.ServiceName, "error", err.Error())
+		}
 	}
 	return customresource.Result{PhysicalID: own.PhysicalID, Attributes: map[string]string{"PrincipalArn": own.PrincipalARN}, Reason: reason}, nil
 }
@@ -96,19 +99,7 @@ func (r resource) Delete(ctx context.Context, req request) (customresource.Resul
 		return nothing, nil
 	}
 
-	// Under the lease, a cancelled Create has either written its record or will not.
-	key, recorded := recordKey(name, req), false
-	err := r.store.Hold(ctx, leaseName(name), func(ctx context.Context, _ *state.Lease) error {
-		_, found, err := state.Get[record](ctx, r.store, key)
-		if err != nil || !found {
-			return err
-		}
-		recorded = true
-		if err := req.Confirm(ctx); err != nil {
-			return err
-		}
-		return r.store.Delete(ctx, key)
-	})
+	recorded, err := r.forget(ctx, req, name)
 	switch {
 	case !issued && !recorded && ctx.Err() == nil:
 		return nothing, nil // what stopped Create must not stop its rollback
@@ -119,6 +110,24 @@ func (r resource) Delete(ctx context.Context, req request) (customresource.Resul
 	}
 	reason, err := r.turnOff(ctx, name, req.Confirm)
 	return customresource.Result{Reason: reason}, err
+}
+
+// forget removes the resource's record for a service, and reports whether there
+// was one. Under the lease, a cancelled request has either written it or will not.
+func (r resource) forget(ctx context.Context, req request, service string) (recorded bool, err error) {
+	key := recordKey(service, req)
+	err = r.store.Hold(ctx, leaseName(service), func(ctx context.Context, _ *state.Lease) error {
+		_, found, err := state.Get[record](ctx, r.store, key)
+		if err != nil || !found {
+			return err
+		}
+		recorded = true
+		if err := req.Confirm(ctx); err != nil {
+			return err
+		}
+		return r.store.Delete(ctx, key)
+	})
+	return recorded, err
 }
 
 func recordKey(service string, req request) state.Key {
