@@ -3,8 +3,9 @@ import { test } from 'node:test'
 import { App, RemovalPolicy, Stack } from 'aws-cdk-lib'
 import { Match, Template } from 'aws-cdk-lib/assertions'
 import { Repository } from 'aws-cdk-lib/aws-ecr'
+import { ContainerImage, FargateTaskDefinition } from 'aws-cdk-lib/aws-ecs'
 import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam'
-import { AutoDeleteImages, ImagePullerRole, LightsailDeployment, PullAccess, ServiceAccountTrust } from './stackhand'
+import { AutoDeleteImages, ImagePullerRole, LightsailDeployment, PullAccess, ServiceAccountTrust, TaskAccess } from './stackhand'
 import { WorkerStack } from './stacks/worker'
 
 for (const removalPolicy of [undefined, RemovalPolicy.RETAIN, RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE]) {
@@ -38,11 +39,19 @@ test('a deployment refuses an image that its service may not pull', () => {
   assert.throws(() => new LightsailDeployment(stack, 'Deployment', { pullerRole, containers: { web: { image: access.image('v1') } } }), /does not grant/)
 })
 
-test('task access tags both roles, and the service waits for it', () => {
+test('the service waits for its task's access', () => {
   const template = Template.fromStack(new WorkerStack(new App(), 'Worker', 'web'))
   const [access] = Object.keys(template.findResources('Custom::ECSTaskAccess'))
   template.hasResource('AWS::ECS::Service', { DependsOn: Match.arrayWith([access]) })
   template.resourcePropertiesCountIs('AWS::IAM::Role', { Tags: [{ Key: 'stackhand:task-access', Value: 'true' }] }, 2)
+})
+
+test('task access refuses roles that have not opted in', () => {
+  const stack = new Stack()
+  const taskDefinition = new FargateTaskDefinition(stack, 'Task')
+  taskDefinition.addContainer('web', { image: ContainerImage.fromRegistry('nginx') })
+  new TaskAccess(stack, 'Access', { taskDefinition })
+  assert.throws(() => Template.fromStack(stack), /ExecutionRole has not opted in[^]*TaskRole has not opted in/)
 })
 
 test('trust refuses a role that the app defines', () => {

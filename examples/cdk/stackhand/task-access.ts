@@ -1,5 +1,6 @@
-import { Aspects, Tags } from 'aws-cdk-lib'
+import { Aspects } from 'aws-cdk-lib'
 import { BaseService, TaskDefinition } from 'aws-cdk-lib/aws-ecs'
+import { CfnRole, IRole } from 'aws-cdk-lib/aws-iam'
 import { IKey } from 'aws-cdk-lib/aws-kms'
 import { Construct } from 'constructs'
 import { StackhandProps, stackhandResource } from './provider'
@@ -11,9 +12,13 @@ export interface TaskAccessProps extends StackhandProps {
   readonly pullThroughCachePrefixes?: readonly string[]
 }
 
+const OPT_IN_TAG = 'stackhand:task-access'
+
 /**
- * Gives a task's roles the access that its definition needs. It tags the roles
- * that this app creates; tag an imported one `stackhand:task-access=true` yourself.
+ * Gives a task's roles the access that its definition needs.
+ *
+ * The roles must be tagged `stackhand:task-access=true`. This construct does not
+ * tag them: removing it would remove the tag first, and so forbid its own Delete.
  */
 export class TaskAccess extends Construct {
   /** Resolves only once the access is in place. */
@@ -31,9 +36,10 @@ export class TaskAccess extends Construct {
     this.taskDefinitionArn = resource.getAttString('TaskDefinitionArn')
     this.warnings = resource.getAttString('Warnings')
 
-    for (const role of [taskDefinition.obtainExecutionRole(), taskDefinition.taskRole]) {
-      Tags.of(role).add('stackhand:task-access', 'true')
-    }
+    const roles = [taskDefinition.obtainExecutionRole(), taskDefinition.taskRole]
+    this.node.addValidation({
+      validate: () => roles.filter(untagged).map((role) => `${role.node.path} has not opted in: add Tags.of(taskDefinition).add('${OPT_IN_TAG}', 'true')`),
+    })
     // Every service in the app that runs the task waits for its access, whenever it is defined.
     Aspects.of(this.node.root).add({
       visit: (construct) => {
@@ -43,4 +49,10 @@ export class TaskAccess extends Construct {
       },
     })
   }
+}
+
+/** An imported role's tags cannot be seen here. The resource checks those when it is deployed. */
+function untagged(role: IRole): boolean {
+  const resource = role.node.defaultChild
+  return CfnRole.isCfnRole(resource) && resource.tags.tagValues()[OPT_IN_TAG] !== 'true'
 }

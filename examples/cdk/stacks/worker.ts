@@ -1,7 +1,8 @@
-import { Stack } from 'aws-cdk-lib'
+import { Stack, Tags } from 'aws-cdk-lib'
 import { SubnetType, Vpc } from 'aws-cdk-lib/aws-ec2'
 import { Cluster, ContainerImage, FargateService, FargateTaskDefinition } from 'aws-cdk-lib/aws-ecs'
 import { FileSystem } from 'aws-cdk-lib/aws-efs'
+import { AnyPrincipal, Effect, PolicyDocument, PolicyStatement } from 'aws-cdk-lib/aws-iam'
 import { Construct } from 'constructs'
 import { TaskAccess } from '../stackhand'
 
@@ -10,7 +11,14 @@ export class WorkerStack extends Stack {
   constructor(scope: Construct, id: string, repositoryName: string) {
     super(scope, id)
     const vpc = new Vpc(this, 'Vpc', { maxAzs: 2, subnetConfiguration: [{ name: 'public', subnetType: SubnetType.PUBLIC }] })
-    const files = new FileSystem(this, 'Files', { vpc })
+    // With no policy, a file system lets in any client that reaches it. With one, IAM decides.
+    const requireTls = new PolicyStatement({
+      effect: Effect.DENY,
+      principals: [new AnyPrincipal()],
+      actions: ['elasticfilesystem:Client*'],
+      conditions: { Bool: { 'aws:SecureTransport': 'false' } },
+    })
+    const files = new FileSystem(this, 'Files', { vpc, fileSystemPolicy: new PolicyDocument({ statements: [requireTls] }) })
     const owner = { uid: '1000', gid: '1000' }
     const accessPoint = files.addAccessPoint('Data', {
       path: '/data',
@@ -30,6 +38,7 @@ export class WorkerStack extends Stack {
     taskDefinition
       .addContainer('worker', { image: ContainerImage.fromRegistry(`${this.account}.dkr.ecr.${this.region}.${this.urlSuffix}/${repositoryName}:v1`) })
       .addMountPoints({ sourceVolume: 'data', containerPath: '/data', readOnly: false })
+    Tags.of(taskDefinition).add('stackhand:task-access', 'true') // reaches both of its roles
     new TaskAccess(this, 'TaskAccess', { taskDefinition })
 
     const service = new FargateService(this, 'Service', {
