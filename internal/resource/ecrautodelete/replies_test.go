@@ -16,28 +16,42 @@ import (
 	"stackhand/internal/sandbox"
 )
 
-// rewriting is an HTTP client that replaces text in the sandbox's replies.
-type rewriting struct {
-	cloud            *sandbox.Cloud
-	old, replacement string
+// editing is an HTTP client that edits the sandbox's replies.
+type editing struct {
+	cloud *sandbox.Cloud
+	edit  func(reply []byte) []byte
 }
 
-func (c rewriting) Do(req *http.Request) (*http.Response, error) {
+func (c editing) Do(req *http.Request) (*http.Response, error) {
 	resp, err := c.cloud.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
 	body, err := io.ReadAll(resp.Body)
-	resp.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte(c.old), []byte(c.replacement))))
+	resp.Body = io.NopCloser(bytes.NewReader(c.edit(body)))
 	return resp, err
 }
 
+func without(field string) func([]byte) []byte {
+	return func(reply []byte) []byte { return bytes.ReplaceAll(reply, []byte(`"`+field+`"`), []byte(`"ignored"`)) }
+}
+
 func TestEmptiesWhateverTheRepliesLeaveOut(t *testing.T) {
-	for _, field := range []string{"imageManifestMediaType", "imageId"} {
-		t.Run(field, func(t *testing.T) {
+	var pages atomic.Int32
+	for name, edit := range map[string]func([]byte) []byte{
+		"the media type":       without("imageManifestMediaType"),
+		"a failure's image id": without("imageId"),
+		"every other page's images": func(reply []byte) []byte {
+			if bytes.Contains(reply, []byte(`"nextToken"`)) && pages.Add(1)%2 == 1 {
+				return without("imageDetails")(reply)
+			}
+			return reply
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
 			inWorld(t, sandbox.Quirks{}, func(w *world) {
 				cfg := w.Config()
-				cfg.HTTPClient = rewriting{cloud: w.Cloud, old: `"` + field + `"`, replacement: `"ignored"`}
+				cfg.HTTPClient = editing{cloud: w.Cloud, edit: edit}
 				settings := ecrautodelete.Settings{Settings: customresource.Settings{Transport: w.Cloud}}
 				w.Provide(ecrautodelete.Type, sandbox.Function{Handler: ecrautodelete.New(cfg, settings)})
 				w.deployEmpty()
@@ -50,6 +64,18 @@ func TestEmptiesWhateverTheRepliesLeaveOut(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A signature may go with the image that it signs, after both were listed.
+func TestImagesThatVanishByThemselves(t *testing.T) {
+	inWorld(t, sandbox.Quirks{}, func(w *world) {
+		w.deploy(web)
+		w.Intercept("ecr:BatchDeleteImage", func(context.Context, sandbox.Call) error {
+			w.RemoveRepository("web")
+			return w.CreateRepository("web", nil)
+		})
+		w.wantEmptied(0)
+	})
 }
 
 func TestAPageTokenThatDeletionsInvalidate(t *testing.T) {
