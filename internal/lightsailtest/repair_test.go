@@ -213,8 +213,8 @@ func TestRepairRestoresNothingThatWasGivenUp(t *testing.T) {
 }
 
 func TestRepairRacingWithAChange(t *testing.T) {
-	// Repair is held up before it has the lease, while it reads, and as it writes.
-	for _, action := range []string{"lightsail:GetContainerServices", "cloudformation:ListStackResources", "ecr:GetRepositoryPolicy", "ecr:SetRepositoryPolicy"} {
+	// Repair is held up before and after it finds the resource in its stack, while it reads, and as it writes.
+	for _, action := range []string{"lightsail:GetContainerServices", "cloudformation:DescribeStacks", "ecr:GetRepositoryPolicy", "ecr:SetRepositoryPolicy"} {
 		for name, principals := range map[string][]string{"Delete": nil, "Update": {batchRole}} {
 			t.Run(name+" during "+action, func(t *testing.T) {
 				inWorld(t, func(w *world) {
@@ -226,7 +226,10 @@ func TestRepairRacingWithAChange(t *testing.T) {
 					if principals != nil {
 						change = updateOf(req, grant("Grant", "web", principals...), grantID)
 					}
-					wait := w.during(action, 5*time.Second, func() { w.succeeds(change) })
+					wait := w.during(action, 5*time.Second, func() {
+						time.Sleep(time.Millisecond) // repair's calls beside the held one see the old state
+						w.succeeds(change)
+					})
 					w.must(w.runRepair(serviceType))
 					wait()
 					want(w, "the grant", w.granted("web", "Grant"), strings.Join(principals, " "))
