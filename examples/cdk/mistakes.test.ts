@@ -39,7 +39,7 @@ test('a deployment refuses an image that its service may not pull', () => {
   assert.throws(() => new LightsailDeployment(stack, 'Deployment', { pullerRole, containers: { web: { image: access.image('v1') } } }), /does not grant/)
 })
 
-test('the service waits for its task's access', () => {
+test('a service waits for the access of its task', () => {
   const template = Template.fromStack(new WorkerStack(new App(), 'Worker', 'web'))
   const [access] = Object.keys(template.findResources('Custom::ECSTaskAccess'))
   template.hasResource('AWS::ECS::Service', { DependsOn: Match.arrayWith([access]) })
