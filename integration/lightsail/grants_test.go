@@ -11,13 +11,16 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/google/go-cmp/cmp"
 
 	"stackhand/internal/customresource"
+	"stackhand/internal/ecrpolicy"
 	"stackhand/internal/parallel"
 	"stackhand/internal/resource/ecrpullaccess"
 	"stackhand/internal/rig"
 	"stackhand/internal/sandbox"
+	"stackhand/internal/sharedpolicy"
 	"stackhand/internal/state"
 )
 
@@ -119,4 +122,19 @@ func BenchmarkGrants(b *testing.B) {
 	b.Run("at-once", func(b *testing.B) { run(b, grants, false) })
 	// In memory, the lease and the record cost nothing.
 	b.Run("in-turn-no-lease", func(b *testing.B) { run(b, 1, true) })
+	// The least that any writer could do: no checks, no record and no answer.
+	b.Run("in-turn-bare", func(b *testing.B) {
+		for b.Loop() {
+			b.StopTimer()
+			cloud, _ := newRepository(b)
+			policy := ecrpolicy.New(ecr.NewFromConfig(cloud.Config()), nil, "web", sandbox.RepositoryARN("web"))
+			b.StartTimer()
+			for i := range grants {
+				doc, err := policy.Peek(b.Context())
+				must(b, err)
+				doc.Put(sharedpolicy.Statement{Sid: fmt.Sprint("Grant", i), Effect: "Allow", Principal: map[string][]string{"AWS": {role(i)}}, Action: ecrpolicy.PullActions})
+				must(b, policy.Write(b.Context(), doc))
+			}
+		}
+	})
 }
