@@ -33,6 +33,7 @@ type event struct {
 type hop struct {
 	Count   int
 	Started time.Time
+	Sent    time.Time `json:",omitzero"`
 	Carry   int64
 }
 

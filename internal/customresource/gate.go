@@ -33,11 +33,12 @@ type gate struct {
 	requestType cfn.RequestType
 	// off is set under sam local invoke, where no stack is waiting.
 	off bool
+	// sent is the time of the event that showed the request, once one has.
+	sent time.Time
 
 	// admit sets these.
 	stack      *stackrecord.Stack
 	unreadable error
-	sent       time.Time
 }
 
 // admit reads the stack, and fails with errNotAwaited if it shows that the
@@ -49,7 +50,7 @@ func (g *gate) admit(ctx context.Context) error {
 		if err != nil || g.off {
 			return true, err
 		}
-		latest, err = g.stack.History.Latest(ctx, g.logicalID)
+		latest, err = g.standing(ctx, g.stack.History)
 		return g.awaits(latest), err
 	})
 	err = g.refusal(err, latest)
@@ -59,7 +60,9 @@ func (g *gate) admit(ctx context.Context) error {
 	if err != nil {
 		g.stack, g.unreadable = nil, err
 	}
-	g.sent = latest.Time
+	if g.sent.IsZero() {
+		g.sent = latest.Time
+	}
 	return nil
 }
 
@@ -68,23 +71,31 @@ func (g *gate) confirm(ctx context.Context) error {
 	if g.off {
 		return nil
 	}
-	latest, err := g.records.History(g.id).Latest(ctx, g.logicalID)
+	latest, err := g.standing(ctx, g.records.History(g.id))
 	if err == nil && !g.awaits(latest) {
 		err = wait.ErrGaveUp
 	}
 	return g.refusal(err, latest)
 }
 
+// standing returns the resource's latest event, or an earlier one that ended
+// the wait for this request: a rollback's Update looks just like the one that it undoes.
+func (g *gate) standing(ctx context.Context, history *stackrecord.History) (stackrecord.Event, error) {
+	for event, err := range history.Recent(ctx, g.logicalID) {
+		if err != nil || !g.awaits(event) || g.sent.IsZero() || !event.Time.After(g.sent) {
+			return event, err
+		}
+	}
+	return stackrecord.Event{}, nil
+}
+
 // followsFailedUpdate reports false if it cannot tell, since it only serves tidying up.
 func (g *gate) followsFailedUpdate(ctx context.Context) bool {
-	for event, err := range g.stack.History.All(ctx) {
+	for event, err := range g.stack.History.Recent(ctx, g.logicalID) {
 		if err != nil {
 			logctx.From(ctx).Warn("cannot read the stack's older events", "error", err.Error())
 		}
-		if event.Stable() {
-			break
-		}
-		if event.StackStatus == "" && event.LogicalID == g.logicalID && event.Status == types.ResourceStatusUpdateFailed {
+		if event.Status == types.ResourceStatusUpdateFailed {
 			return g.requestType == cfn.RequestUpdate
 		}
 	}

@@ -147,3 +147,40 @@ func TestARollbackLearnsOfItsOwnFailedUpdate(t *testing.T) {
 		})
 	}
 }
+
+// The rollback's Update shows as UPDATE_IN_PROGRESS too, but it is not the one that is running.
+func TestACancelledUpdateIsOvertakenByItsRollback(t *testing.T) {
+	for name, work := range map[string]time.Duration{"in one invocation": 2 * time.Minute, "after a hop": 20 * time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				update := widgetRequest(cfn.RequestUpdate, `{"Name": "a"}`)
+				w.waitFor(work)
+				waiting := w.do
+				w.do = func(ctx context.Context, req request) error {
+					if err := waiting(ctx, req); err != nil {
+						return err
+					}
+					return req.Confirm(ctx)
+				}
+				time.AfterFunc(time.Minute, func() {
+					w.record(sandbox.Event{LogicalID: "Widget", Status: "UPDATE_FAILED", Time: time.Now()})
+					w.Expect(update)
+				})
+				w.ask(update)
+				w.want(cfn.StatusFailed, "widget:old", "not waiting")
+			})
+		})
+	}
+}
+
+func TestARepeatedInProgressEventIsStillOurs(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.record(sandbox.Event{LogicalID: "Widget", Status: "CREATE_FAILED", Time: time.Now()})
+		w.do = func(ctx context.Context, req request) error {
+			w.Expect(create)
+			return req.Confirm(ctx)
+		}
+		w.ask(create)
+		w.want(cfn.StatusSuccess, "widget:a", "")
+	})
+}

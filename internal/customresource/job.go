@@ -62,7 +62,7 @@ func (h *Handler) handle(ctx context.Context, e *event, stack stackrecord.ID) ou
 	if e.RequestType == cfn.RequestDelete && e.PhysicalID == notStartedID {
 		return outcome{result: Result{Reason: "nothing was created"}}
 	}
-	g := &gate{records: h.records, id: stack, logicalID: e.LogicalID, requestType: e.RequestType, off: h.settings.Local}
+	g := &gate{records: h.records, id: stack, logicalID: e.LogicalID, requestType: e.RequestType, off: h.settings.Local, sent: e.Hop.Sent}
 	var j *job
 	err := parallel.Recovering(ctx, func(context.Context) (err error) {
 		j, err = h.prepare(e, g)
@@ -105,7 +105,7 @@ func (h *Handler) handle(ctx context.Context, e *event, stack stackrecord.ID) ou
 	}
 
 	if errors.Is(out.err, context.DeadlineExceeded) && !time.Now().Before(stop.at) {
-		e.Hop.Carry = j.carry.Load()
+		e.Hop.Sent, e.Hop.Carry = g.sent, j.carry.Load()
 		out.err = h.hop(ctx, e, stop, out.err)
 		out.hopped = out.err == nil
 	}

@@ -69,18 +69,16 @@ func (h *History) All(ctx context.Context) iter.Seq2[Event, error] {
 	}
 }
 
-// Latest returns a resource's newest event since the stack was last stable,
-// or the zero Event if it has none.
-func (h *History) Latest(ctx context.Context, logicalID string) (Event, error) {
-	for event, err := range h.All(ctx) {
-		if err != nil || event.Stable() {
-			return Event{}, err
-		}
-		if event.StackStatus == "" && event.LogicalID == logicalID {
-			return event, nil
+// Recent yields a resource's events since the stack was last stable, as All does.
+func (h *History) Recent(ctx context.Context, logicalID string) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		for event, err := range h.All(ctx) {
+			wanted := err != nil || event.StackStatus == "" && event.LogicalID == logicalID
+			if event.Stable() || wanted && !yield(event, err) {
+				return
+			}
 		}
 	}
-	return Event{}, nil
 }
 
 func (h *History) loadPage(ctx context.Context) error {

@@ -75,6 +75,8 @@ func (o Owner) listedIn(ctx context.Context, stack *stackrecord.Stack, resources
 		return false, nil
 	}
 	// If this update is replacing the resource, either side may be the one that stays.
-	latest, err := stack.History.Latest(ctx, o.LogicalID)
-	return latest.Status != "", err
+	for _, err := range stack.History.Recent(ctx, o.LogicalID) {
+		return err == nil, err
+	}
+	return false, nil
 }
