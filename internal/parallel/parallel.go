@@ -4,6 +4,7 @@ package parallel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 
@@ -43,6 +44,20 @@ func Do(ctx context.Context, tasks ...func(context.Context) error) error {
 		g.Go(task)
 	}
 	return g.Wait()
+}
+
+// Each runs do on every item, at most limit at a time, and returns all the
+// errors. One item's failure neither hides another's nor cuts its work short.
+func Each[T any](ctx context.Context, limit int, items []T, do func(context.Context, T) error) error {
+	failures := make([]error, len(items))
+	g := NewGroup(ctx, limit)
+	for i, item := range items {
+		g.Go(func(ctx context.Context) error {
+			failures[i] = Recovering(ctx, func(ctx context.Context) error { return do(ctx, item) })
+			return nil
+		})
+	}
+	return errors.Join(g.Wait(), errors.Join(failures...))
 }
 
 // Recovering runs task on this goroutine and returns its panic as an error.

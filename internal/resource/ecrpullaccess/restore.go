@@ -59,14 +59,14 @@ func (g *Grants) restore(ctx context.Context, records []grant) error {
 		mu    sync.Mutex
 		owned []grant
 	)
-	unchecked := each(ctx, groupBy(records, func(r grant) string { return r.StackID }), func(ctx context.Context, ofStack []grant) error {
+	unchecked := parallel.Each(ctx, atOnce, groupBy(records, func(r grant) string { return r.StackID }), func(ctx context.Context, ofStack []grant) error {
 		kept, err := g.stillOwned(ctx, ofStack)
 		mu.Lock()
 		defer mu.Unlock()
 		owned = append(owned, kept...)
 		return err
 	})
-	return errors.Join(unchecked, each(ctx, groupBy(owned, func(r grant) string { return r.Repository }), g.restoreTogether))
+	return errors.Join(unchecked, parallel.Each(ctx, atOnce, groupBy(owned, func(r grant) string { return r.Repository }), g.restoreTogether))
 }
 
 // stillOwned returns those of one stack's records whose resource still exists.
@@ -116,7 +116,7 @@ func (g *Grants) restoreTogether(ctx context.Context, records []grant) error {
 	})
 	switch {
 	case errors.Is(err, ecrpolicy.ErrRefused), errors.Is(err, sharedpolicy.ErrFull):
-		err = each(ctx, edited, g.restoreAlone)
+		err = parallel.Each(ctx, atOnce, edited, g.restoreAlone)
 	case errors.Is(err, ecrpolicy.ErrMissing):
 		logctx.From(ctx).Info("not restoring", "why", err.Error())
 		return nil
@@ -196,17 +196,4 @@ func groupBy(records []grant, key func(grant) string) [][]grant {
 		groups[key(record)] = append(groups[key(record)], record)
 	}
 	return slices.Collect(maps.Values(groups))
-}
-
-// each runs do for all items concurrently, and lets no failure stop the others.
-func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
-	failures := make([]error, len(items))
-	group := parallel.NewGroup(ctx, atOnce)
-	for i, item := range items {
-		group.Go(func(ctx context.Context) error {
-			failures[i] = do(ctx, item)
-			return nil
-		})
-	}
-	return errors.Join(group.Wait(), errors.Join(failures...))
 }

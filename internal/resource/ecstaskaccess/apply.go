@@ -14,6 +14,7 @@ import (
 
 	"stackhand/internal/customresource"
 	"stackhand/internal/logctx"
+	"stackhand/internal/parallel"
 	"stackhand/internal/taskaccess"
 	"stackhand/internal/taskpolicy"
 )
@@ -116,7 +117,7 @@ func (r *resource) grant(ctx context.Context, req request, policies []taskaccess
 	for _, p := range policies {
 		changes = append(changes, &change{role: p.RoleName(), grants: slices.Collect(maps.Keys(p.Grants))})
 	}
-	err := forEach(ctx, changes, func(ctx context.Context, c *change) (err error) {
+	err := parallel.Each(ctx, rolesInFlight, changes, func(ctx context.Context, c *change) (err error) {
 		c.needed, err = editor.Plan(ctx, c.role, func(l *taskpolicy.Ledger) {
 			c.previous = l.Held[id.holder]
 			add(c, l)
@@ -129,7 +130,7 @@ func (r *resource) grant(ctx context.Context, req request, policies []taskaccess
 
 	changes = slices.DeleteFunc(changes, func(c *change) bool { return !c.needed })
 	req.Carry.Add(int64(len(changes)))
-	err = forEach(ctx, changes, func(ctx context.Context, c *change) error {
+	err = parallel.Each(ctx, rolesInFlight, changes, func(ctx context.Context, c *change) error {
 		return editor.Commit(ctx, c.role, func(l *taskpolicy.Ledger) {
 			c.begun = true
 			add(c, l)
@@ -155,7 +156,7 @@ func undo(ctx context.Context, editor *taskpolicy.Editor, holder taskpolicy.Hold
 	if ctx.Err() != nil {
 		return nil // the next invocation finishes the work instead
 	}
-	return forEach(ctx, changes, func(ctx context.Context, c *change) error {
+	return parallel.Each(ctx, rolesInFlight, changes, func(ctx context.Context, c *change) error {
 		if !c.begun {
 			return nil
 		}

@@ -10,6 +10,7 @@ import (
 
 	"stackhand/internal/customresource"
 	"stackhand/internal/logctx"
+	"stackhand/internal/parallel"
 	"stackhand/internal/taskpolicy"
 )
 
@@ -79,7 +80,7 @@ func (r *resource) release(ctx context.Context, req request, roles []string, edi
 	roles = slices.Compact(slices.Sorted(slices.Values(append(recorded, roles...))))
 
 	var changed atomic.Int64
-	err = forEach(ctx, roles, func(ctx context.Context, role string) error {
+	err = parallel.Each(ctx, rolesInFlight, roles, func(ctx context.Context, role string) error {
 		wrote, err := editor.Update(ctx, role, edit)
 		if wrote {
 			changed.Add(1)

@@ -3,7 +3,6 @@
 package ecstaskaccess
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,7 +12,6 @@ import (
 
 	"stackhand/internal/awscall"
 	"stackhand/internal/customresource"
-	"stackhand/internal/parallel"
 	"stackhand/internal/state"
 	"stackhand/internal/taskaccess"
 	"stackhand/internal/tasklookup"
@@ -74,16 +72,4 @@ type resource struct {
 
 func (r *resource) editor(req request) *taskpolicy.Editor {
 	return &taskpolicy.Editor{IAM: r.iam, Store: r.settings.Store, Stack: req.Stack, Boundary: r.settings.RequiredPermissionsBoundary, Confirm: req.Confirm}
-}
-
-// forEach runs do on every item to the end, so that one role's failure neither
-// hides another's nor cuts its write short.
-func forEach[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
-	failures := make([]error, len(items))
-	tasks := parallel.NewGroup(ctx, rolesInFlight)
-	for i, item := range items {
-		tasks.Go(func(ctx context.Context) error { failures[i] = do(ctx, item); return nil })
-	}
-	panicked := tasks.Wait()
-	return errors.Join(append(failures, panicked)...)
 }
