@@ -317,7 +317,7 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-lightsail-deployment
       Description: Serves Custom::LightsailDeployment
       CodeUri: .
-      MemorySize: 128
+      MemorySize: 256
       Role: !GetAtt LightsailDeploymentFunctionRole.Arn
       LoggingConfig:
         LogGroup: !Ref LightsailDeploymentLogs
@@ -385,7 +385,7 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-repair
       Description: Puts back the grants and puller roles that a native update undoes
       CodeUri: .
-      MemorySize: 256
+      MemorySize: 512
       Role: !GetAtt RepairFunctionRole.Arn
       LoggingConfig:
         LogGroup: !Ref RepairLogs

@@ -27,6 +27,12 @@ child.communicate()
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 `
 
+// A task definition, given its role and its secrets.
+const (
+	asJSON = `{"executionRoleArn": %q, "containerDefinitions": [{"name": "app", "image": "nginx", "secrets": [%s]}]}`
+	asYAML = "executionRoleArn: %q\ncontainerDefinitions:\n- name: app\n  image: nginx\n  secrets: [%s]\n"
+)
+
 // commands measures each command of the CLI, from its start to its end.
 func (b *bench) commands(ctx context.Context) error {
 	a, stop, err := newAccount(ctx)
@@ -49,14 +55,21 @@ func (b *bench) commands(ctx context.Context) error {
 		{name: "`sandbox`, until it is ready", args: []string{"sandbox"}},
 		{name: "`whoami`", args: []string{"whoami"}},
 	}
-	for _, size := range []int{8, 80, 8000} {
-		path := filepath.Join(b.dir, fmt.Sprintf("task-%d.json", size))
-		definition := `{"executionRoleArn": "` + roleARN("app") + `", "containerDefinitions": [{"name": "app", "image": "nginx", "secrets": [` +
-			list(size, `{"name": "SETTING_%[1]d", "valueFrom": "/shop/production/checkout/setting-%[1]d"}`) + "]}]}"
-		if err := os.WriteFile(path, []byte(definition), 0o600); err != nil {
+	for _, file := range []struct {
+		name, format string
+		size         int
+	}{
+		{name: "8 parameters", format: asJSON, size: 8},
+		{name: "80 parameters", format: asJSON, size: 80},
+		{name: "8,000 parameters", format: asJSON, size: 8000},
+		{name: "8,000 parameters as YAML", format: asYAML, size: 8000},
+	} {
+		path := filepath.Join(b.dir, file.name)
+		secrets := list(file.size, `{"name": "SETTING_%[1]d", "valueFrom": "/shop/production/checkout/setting-%[1]d"}`)
+		if err := os.WriteFile(path, fmt.Appendf(nil, file.format, roleARN("app"), secrets), 0o600); err != nil {
 			return err
 		}
-		commands = append(commands, command{name: fmt.Sprintf("`task-access FILE`, %d parameters", size), args: []string{"task-access", "--region", sandbox.Region, path}})
+		commands = append(commands, command{name: "`task-access FILE`, " + file.name, args: []string{"task-access", "--region", sandbox.Region, path}})
 	}
 	for _, size := range []int{8, 80} {
 		task, err := a.registerTask(ctx, size)

@@ -10,6 +10,7 @@ import (
 
 	"stackhand/internal/rig"
 	"stackhand/internal/sandbox"
+	"stackhand/internal/taskpolicy"
 )
 
 // job is a function's usual work.
@@ -19,7 +20,9 @@ type job struct {
 	work  string
 	usual int
 	runs  int
-	run   func(ctx context.Context, a *account, function func(string) rig.Process, size int) (sample, error)
+	// idle is a fixed wait, which more CPU would not shorten.
+	idle time.Duration
+	run  func(ctx context.Context, a *account, function func(string) rig.Process, size int) (sample, error)
 }
 
 var jobs = []job{
@@ -28,7 +31,7 @@ var jobs = []job{
 	{function: "ecr-pull-access", work: "Create, %d principals and as many other statements", usual: 4, runs: 5, run: createGrant},
 	{function: "lightsail-deployment", work: "Create, private containers: %d", usual: 1, runs: 5, run: createDeployment},
 	{function: "repair", work: "Restore %d wiped grants", usual: 3, runs: 3, run: repairGrants},
-	{function: "ecs-task-access", work: "Create, %d parameters (10 s of it for IAM to settle)", usual: 8, runs: 1, run: createTaskAccess},
+	{function: "ecs-task-access", work: "Create, %d parameters (10 s of it for IAM to settle)", usual: 8, runs: 1, idle: taskpolicy.SettleTime, run: createTaskAccess},
 	{function: "eks-service-account-trust", work: "Create, other statements: %d", usual: 1, runs: 5, run: createTrust},
 }
 
@@ -63,6 +66,7 @@ func (b *bench) functions(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", j.function, err)
 		}
+		s.took -= j.idle
 		fmt.Printf("%s %s | %d |\n", row, duration(s.cpu), s.memoryFor())
 	}
 	return nil
