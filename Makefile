@@ -19,13 +19,17 @@ DIST ?= dist
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
-.PHONY: demo test lint integration bench deploy dist binary
+.PHONY: demo test race lint integration bench deploy dist binary
 
 demo:
 	@go run ./cmd/stackhand demo
 
 test:
 	go test ./...
+
+# The race detector needs a C compiler, which `make test` must not.
+race:
+	CGO_ENABLED=1 go test -race ./...
 
 # lint, integration and bench need .ci/install-tools to have run.
 lint:

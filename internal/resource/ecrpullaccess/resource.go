@@ -81,6 +81,7 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 	var (
 		repository                     ecrpolicy.Repository
 		recorded                       grant
+		principals                     []principal
 		undescribed, refused, unvetted error
 	)
 	err := parallel.Do(ctx,
@@ -92,8 +93,9 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 			recorded, _, _ = state.Get[grant](ctx, r.store, g.key()) // one that cannot be read is written afresh
 			return nil
 		},
-		func(ctx context.Context) error { g.Principals, refused, unvetted = r.vet(ctx, req); return nil },
+		func(ctx context.Context) error { principals, refused, unvetted = r.vet(ctx, req); return nil },
 	)
+	g.Principals = principals
 	// A rollback needs the URI even of a repository that has vanished.
 	g.Created, g.RepositoryURI = repository.Created, cmp.Or(repository.URI, recorded.RepositoryURI)
 	err = cmp.Or(err, undescribed, unvetted)
