@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"stackhand/internal/awscall"
+	"stackhand/internal/jsondoc"
 )
 
 // tokenFile is read on every use, since the kubelet rotates it.
@@ -63,7 +64,7 @@ func ReadClaims(path string) (Claims, error) {
 	}
 	var payload struct {
 		Iss, Sub string
-		Aud      audiences
+		Aud      jsondoc.List[string]
 		Exp      float64
 	}
 	text, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
@@ -75,16 +76,6 @@ func ReadClaims(path string) (Claims, error) {
 		claims.Expires = time.Unix(int64(payload.Exp), 0).UTC()
 	}
 	return claims, nil
-}
-
-// audiences is one string, or a list of them.
-type audiences []string
-
-func (a *audiences) UnmarshalJSON(text []byte) error {
-	if text[0] == '"' {
-		text = fmt.Appendf(nil, "[%s]", text)
-	}
-	return json.Unmarshal(text, (*[]string)(a))
 }
 
 // RefusedError is STS's refusal to exchange a web identity token.

@@ -1,12 +1,12 @@
 package customresource
 
 import (
-	"bytes"
-	"encoding/json"
 	"sort"
 	"strings"
 
 	"github.com/aws/aws-lambda-go/cfn"
+
+	"stackhand/internal/jsondoc"
 )
 
 const (
@@ -57,15 +57,7 @@ func (a answer) withReason(reason, suffix string) answer {
 	return a
 }
 
-func (a answer) fits() bool { return len(a.encode()) <= maxAnswerBytes }
-
-func (a answer) encode() []byte {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(a) // strings cannot fail to encode
-	return bytes.TrimSpace(body.Bytes())
-}
+func (a answer) fits() bool { return len(jsondoc.Compact(a)) <= maxAnswerBytes }
 
 func clip(text string, limit int) string {
 	if len(text) <= limit {

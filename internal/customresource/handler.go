@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
+	"stackhand/internal/jsondoc"
 	"stackhand/internal/logctx"
 	"stackhand/internal/stackrecord"
 )
@@ -83,7 +84,7 @@ func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	}
 	log.Log(ctx, level, "answer", "status", reply.Status, "physicalId", reply.PhysicalID, "reason", reply.Reason)
 
-	body := reply.encode()
+	body := jsondoc.Compact(reply)
 	if to != nil {
 		if err := deliver(ctx, cmp.Or(h.settings.Transport, http.DefaultTransport), to, body); err != nil {
 			log.Error("cannot answer", "error", err.Error())

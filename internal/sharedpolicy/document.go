@@ -1,13 +1,14 @@
 package sharedpolicy
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"stackhand/internal/jsondoc"
 )
 
 // Document is a policy. Whatever is not edited stays the JSON that was read,
@@ -23,7 +24,7 @@ type object = map[string]json.RawMessage
 // Parse reads a policy. An empty text is a policy with no statement yet.
 func Parse(text string) (*Document, error) {
 	if text == "" {
-		return &Document{fields: object{"Version": encode("2012-10-17")}}, nil
+		return &Document{fields: object{"Version": jsondoc.Compact("2012-10-17")}}, nil
 	}
 	var doc Document
 	if err := json.Unmarshal([]byte(text), &doc.fields); err != nil {
@@ -49,8 +50,8 @@ func (d *Document) String() string {
 		statements[i] = s.text
 	}
 	fields := maps.Clone(d.fields)
-	fields["Statement"] = encode(statements)
-	return string(encode(fields))
+	fields["Statement"] = jsondoc.Compact(statements)
+	return string(jsondoc.Compact(fields))
 }
 
 // Empty reports whether the policy has no statement.
@@ -109,8 +110,8 @@ func (d *Document) DropDeleted(prefix string) {
 			if len(living) == 0 {
 				continue
 			}
-			s.fields["Principal"] = encode(map[string][]string{"AWS": living})
-			s.text = encode(s.fields)
+			s.fields["Principal"] = jsondoc.Compact(map[string][]string{"AWS": living})
+			s.text = jsondoc.Compact(s.fields)
 		}
 		kept = append(kept, s)
 	}
@@ -139,17 +140,7 @@ func withSid(sid string) func(rawStatement) bool {
 
 // items reads a value that a policy may give either alone or in a list.
 func items(value json.RawMessage) []json.RawMessage {
-	var list []json.RawMessage
-	if value != nil && json.Unmarshal(value, &list) != nil {
-		return []json.RawMessage{value}
-	}
+	var list jsondoc.List[json.RawMessage]
+	_ = json.Unmarshal(value, &list) // only an absent value fails, and it has no items
 	return list
-}
-
-func encode(value any) json.RawMessage {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // strings, and JSON that was parsed, cannot fail to encode
-	return bytes.TrimSpace(text.Bytes())
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"stackhand/internal/jsondoc"
 )
 
 // Statement is a statement of ours.
@@ -36,7 +38,7 @@ type rawStatement struct {
 }
 
 func newRawStatement(s Statement) rawStatement {
-	raw := rawStatement{text: encode(s)}
+	raw := rawStatement{text: jsondoc.Compact(s)}
 	raw.fields = members(raw.text)
 	return raw
 }

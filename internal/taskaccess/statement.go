@@ -2,9 +2,10 @@ package taskaccess
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
+
+	"stackhand/internal/jsondoc"
 )
 
 // Grant allows one action on one resource.
@@ -43,20 +44,9 @@ func NewDocument[S any](statements []S) Document[S] {
 type Statement struct {
 	Sid       string `json:",omitempty"`
 	Effect    string
-	Action    List
-	Resource  List
+	Action    jsondoc.List[string]
+	Resource  jsondoc.List[string]
 	Condition map[string]map[string]string `json:",omitempty"`
-}
-
-// List is written as a list, and also read from a lone string.
-type List []string
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (l *List) UnmarshalJSON(text []byte) error {
-	if text[0] == '"' {
-		text = slices.Concat([]byte("["), text, []byte("]"))
-	}
-	return json.Unmarshal(text, (*[]string)(l))
 }
 
 // Statements puts resources that share actions and a condition in one
@@ -67,7 +57,7 @@ func Statements(grants []Grant) []Statement {
 		when     Condition
 	}
 	var targets []target
-	actions := map[target]List{}
+	actions := map[target][]string{}
 	for _, g := range slices.SortedFunc(slices.Values(grants), Grant.Compare) {
 		t := target{g.Resource, g.When}
 		if actions[t] == nil {

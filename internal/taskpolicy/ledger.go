@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"stackhand/internal/jsondoc"
 	"stackhand/internal/taskaccess"
 )
 
@@ -68,15 +69,11 @@ func parse(text string) (*Ledger, error) {
 	if text == "" {
 		return l, nil
 	}
-	var document struct{ Statement json.RawMessage }
+	var document struct{ Statement jsondoc.List[json.RawMessage] }
 	if err := json.Unmarshal([]byte(text), &document); err != nil {
 		return nil, err
 	}
-	var statements []json.RawMessage
-	if json.Unmarshal(document.Statement, &statements) != nil {
-		statements = []json.RawMessage{document.Statement} // IAM allows a lone one
-	}
-	for _, raw := range statements {
+	for _, raw := range document.Statement {
 		holders, grants := parseStatement(raw)
 		if len(holders) == 0 || len(grants) == 0 {
 			l.Foreign = append(l.Foreign, raw)
