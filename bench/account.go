@@ -49,8 +49,6 @@ func (a *account) fresh() string {
 	return fmt.Sprintf("bench-%d", a.serial)
 }
 
-func roleARN(name string) string { return "arn:aws:iam::" + sandbox.Account + ":role/" + name }
-
 // createRole creates a role that has opted in to everything.
 func (a *account) createRole(ctx context.Context, name string, statements int) error {
 	_, err := iam.NewFromConfig(a.Config()).CreateRole(ctx, &iam.CreateRoleInput{
@@ -66,7 +64,7 @@ func (a *account) createRole(ctx context.Context, name string, statements int) e
 
 func policy(statements int, action string) string {
 	return `{"Version": "2012-10-17", "Statement": [` +
-		list(statements, `{"Sid": "Theirs%d", "Effect": "Allow", "Principal": {"AWS": "`+roleARN("theirs")+`"}, "Action": "`+action+`"}`) + "]}"
+		list(statements, `{"Sid": "Theirs%d", "Effect": "Allow", "Principal": {"AWS": "`+sandbox.RoleARN("theirs")+`"}, "Action": "`+action+`"}`) + "]}"
 }
 
 // registerTask registers a task that reads parameters, and returns its ARN.
@@ -81,7 +79,7 @@ func (a *account) registerTask(ctx context.Context, parameters int) (string, err
 		container.Secrets = append(container.Secrets, ecstypes.Secret{Name: aws.String(fmt.Sprint("SETTING_", i)), ValueFrom: &parameter})
 	}
 	out, err := ecs.NewFromConfig(a.Config()).RegisterTaskDefinition(ctx, &ecs.RegisterTaskDefinitionInput{
-		Family: &name, ExecutionRoleArn: aws.String(roleARN(name)), ContainerDefinitions: []ecstypes.ContainerDefinition{container},
+		Family: &name, ExecutionRoleArn: aws.String(sandbox.RoleARN(name)), ContainerDefinitions: []ecstypes.ContainerDefinition{container},
 	})
 	if err := errors.Join(append(problems, err)...); err != nil {
 		return "", err

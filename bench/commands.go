@@ -66,7 +66,7 @@ func (b *bench) commands(ctx context.Context) error {
 	} {
 		path := filepath.Join(b.dir, file.name)
 		secrets := list(file.size, `{"name": "SETTING_%[1]d", "valueFrom": "/shop/production/checkout/setting-%[1]d"}`)
-		if err := os.WriteFile(path, fmt.Appendf(nil, file.format, roleARN("app"), secrets), 0o600); err != nil {
+		if err := os.WriteFile(path, fmt.Appendf(nil, file.format, sandbox.RoleARN("app"), secrets), 0o600); err != nil {
 			return err
 		}
 		commands = append(commands, command{name: "`task-access FILE`, " + file.name, args: []string{"task-access", "--region", sandbox.Region, path}})

@@ -126,7 +126,7 @@ func createGrant(ctx context.Context, a *account, function func(string) rig.Proc
 		return sample{}, err
 	}
 	a.SetPolicy(name, policy(size, "ecr:PutImage"))
-	return measure(ctx, a.Cloud, function("ecr-pull-access"), a.expect(name, `{"RepositoryName": %q, "PrincipalArns": [%s]}`, name, list(size, `"`+roleARN("app-%d")+`"`)))
+	return measure(ctx, a.Cloud, function("ecr-pull-access"), a.expect(name, `{"RepositoryName": %q, "PrincipalArns": [%s]}`, name, list(size, `"`+sandbox.RoleARN("app-%d")+`"`)))
 }
 
 func createDeployment(ctx context.Context, a *account, function func(string) rig.Process, size int) (sample, error) {
@@ -147,7 +147,7 @@ func repairGrants(ctx context.Context, a *account, function func(string) rig.Pro
 		return sample{}, err
 	}
 	for range size {
-		if _, err := measure(ctx, a.Cloud, function("ecr-pull-access"), a.expect(a.fresh(), `{"RepositoryName": %q, "PrincipalArns": %q}`, name, roleARN("app"))); err != nil {
+		if _, err := measure(ctx, a.Cloud, function("ecr-pull-access"), a.expect(a.fresh(), `{"RepositoryName": %q, "PrincipalArns": %q}`, name, sandbox.RoleARN("app"))); err != nil {
 			return sample{}, err
 		}
 	}

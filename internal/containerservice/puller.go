@@ -2,11 +2,16 @@ package containerservice
 
 import (
 	"context"
+	"time"
 
 	"stackhand/internal/state"
 )
 
 const pullerKind = "puller-arn"
+
+// RepairTime is how long repair gets to put back a puller role or its grant,
+// which an update earlier in the same stack operation may have undone.
+const RepairTime = 5 * time.Minute
 
 type pullerRecord struct {
 	Service string `json:"service"`

@@ -161,6 +161,9 @@ func (c *Cloud) next() int {
 	return c.serial
 }
 
+// RoleARN returns the ARN that a role of this name has.
+func RoleARN(name string) string { return "arn:aws:iam::" + Account + ":role/" + name }
+
 func regionalARN(service, resource string) string {
 	return "arn:aws:" + service + ":" + Region + ":" + Account + ":" + resource
 }

@@ -47,7 +47,7 @@ func ECS(ctx context.Context, cloud *sandbox.Cloud) error {
 	register := func(family string, secrets ...ecstypes.Secret) error {
 		_, err := ecs.NewFromConfig(cfg).RegisterTaskDefinition(ctx, &ecs.RegisterTaskDefinitionInput{
 			Family:               &family,
-			ExecutionRoleArn:     aws.String("arn:aws:iam::" + sandbox.Account + ":role/" + family + "-execution"),
+			ExecutionRoleArn:     aws.String(sandbox.RoleARN(family + "-execution")),
 			ContainerDefinitions: []ecstypes.ContainerDefinition{{Name: &family, Image: aws.String("nginx"), Memory: aws.Int32(512), Secrets: secrets}},
 		})
 		return err

@@ -21,7 +21,7 @@ import (
 func EKS(ctx context.Context, cloud *sandbox.Cloud) error {
 	cluster, err := eks.NewFromConfig(cloud.Config()).CreateCluster(ctx, &eks.CreateClusterInput{
 		Name:               aws.String("main"),
-		RoleArn:            aws.String("arn:aws:iam::" + sandbox.Account + ":role/cluster"),
+		RoleArn:            aws.String(sandbox.RoleARN("cluster")),
 		ResourcesVpcConfig: &ekstypes.VpcConfigRequest{},
 	})
 	if err != nil {

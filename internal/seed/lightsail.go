@@ -34,7 +34,7 @@ func Lightsail(_ context.Context, cloud *sandbox.Cloud) error {
 		cloud.SetPolicy(repository, fmt.Sprintf(`{"Version": "2012-10-17", "Statement": [{"Sid": %q, "Effect": "Allow", "Principal": {"AWS": %q},
 			"Action": ["ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]}]}`, sid, principal))
 	}
-	allowPull("site-web", "Auditors", "arn:aws:iam::"+sandbox.Account+":role/auditor")
+	allowPull("site-web", "Auditors", sandbox.RoleARN("auditor"))
 	allowPull("site-app", "Lightsail", cloud.SwitchPuller("site-app", true))
 	allowPull("site-old", sharedpolicy.Sid("StackhandPull", sandbox.StackID("site"), "PullAccess"), cloud.SwitchPuller("site-old", true))
 	return nil

@@ -41,7 +41,7 @@ type Policy struct {
 	// Read returns the document as JSON, or "" if there is certainly none.
 	Read func(context.Context) (string, error)
 	// Write replaces the document with doc.String(). No service takes one that
-	// is Empty, so then it deletes the policy, or Puts a placeholder first.
+	// is Empty, so then it deletes the policy, unless the edit Put a placeholder.
 	Write func(ctx context.Context, doc *Document) error
 }
 

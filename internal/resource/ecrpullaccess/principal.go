@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
@@ -17,10 +16,6 @@ import (
 	"stackhand/internal/parallel"
 	"stackhand/internal/wait"
 )
-
-// repairTime is how long repair gets to turn a role back on, after an update
-// of the service earlier in the same stack operation has turned it off.
-const repairTime = 5 * time.Minute
 
 var principalPattern = regexp.MustCompile(`^(\d{12}|arn:[a-z-]+:(iam::\d{12}:(root|(role|user)/[!-~]+)|sts::\d{12}:assumed-role/[!-~]+))$`)
 
@@ -162,7 +157,7 @@ func resolve(principals []principal, services serviceLister) (audience, error) {
 
 // awaitPullers is resolve, with time for a role that is off to come back.
 func (g *Grants) awaitPullers(ctx context.Context, principals []principal) (who audience, err error) {
-	err = wait.For{What: "a puller role to be turned back on", Limit: repairTime}.Until(ctx, func(ctx context.Context) (_ bool, err error) {
+	err = wait.For{What: "a puller role to be turned back on", Limit: containerservice.RepairTime}.Until(ctx, func(ctx context.Context) (_ bool, err error) {
 		who, err = resolve(principals, g.services(ctx))
 		return !who.mayReturn, err
 	})

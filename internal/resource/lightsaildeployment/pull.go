@@ -12,16 +12,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
 
+	"stackhand/internal/containerservice"
 	"stackhand/internal/ecrname"
 	"stackhand/internal/ecrpolicy"
 	"stackhand/internal/logctx"
 	"stackhand/internal/parallel"
 )
-
-// repairTime is how long a stable service may lack its role or grant. An update
-// of the service or repository earlier in this stack operation may have undone
-// them, and repair is then at work.
-const repairTime = 5 * time.Minute
 
 // errCannotPull is found before deploying, since Lightsail would take minutes
 // to fail and then say only "Canceled".
@@ -34,7 +30,7 @@ type pullCheck struct {
 }
 
 // canPull reports whether the service is stable and able to pull every private
-// image. A missing image is an error at once; a missing role or grant, after repairTime.
+// image. A missing image is an error at once; a missing role or grant, after RepairTime.
 func (a *attempt) canPull(ctx context.Context) (bool, error) {
 	if !a.pull.imagesExist {
 		if err := a.eachPrivateImage(ctx, a.checkImage); err != nil {
@@ -53,7 +49,7 @@ func (a *attempt) canPull(ctx context.Context) (bool, error) {
 	case a.pull.lackingSince.IsZero():
 		a.pull.lackingSince = time.Now()
 		logctx.From(ctx).Info("waiting for repair", "why", lacking.Error())
-	case time.Since(a.pull.lackingSince) >= repairTime:
+	case time.Since(a.pull.lackingSince) >= containerservice.RepairTime:
 		return false, lacking
 	}
 	return false, nil
