@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
 )
 
 // peakScript runs a command from a process smaller than this one, since a

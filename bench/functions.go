@@ -8,9 +8,9 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
-	"stackhand/internal/taskpolicy"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/ecs/taskpolicy"
 )
 
 // job is a function's usual work.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
 )
 
 // sample is what one run cost, from the start of its process to its result.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"stackhand/internal/customresource"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecrautodelete"
-	"stackhand/internal/sandbox"
 )
 
 func read(t *testing.T, path string) string {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"stackhand/internal/cfntemplate"
+	"stackhand/internal/cfn/cfntemplate"
 )
 
 func read(t *testing.T, path string) string {

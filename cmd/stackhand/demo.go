@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"stackhand/internal/demo"
+	"stackhand/internal/cli/demo"
 )
 
 type demoCommand struct{}

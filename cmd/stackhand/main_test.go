@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"stackhand/internal/customresource"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecrautodelete"
-	"stackhand/internal/sandbox"
 )
 
 func TestCommandLine(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"stackhand/internal/sandbox"
-	"stackhand/internal/seed"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/dev/seed"
 )
 
 type sandboxCommand struct {

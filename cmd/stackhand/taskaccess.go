@@ -13,11 +13,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/credentials"
-	"stackhand/internal/taskaccess"
-	"stackhand/internal/taskfile"
-	"stackhand/internal/tasklookup"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/cli/credentials"
+	"stackhand/internal/cli/taskfile"
+	"stackhand/internal/ecs/taskaccess"
+	"stackhand/internal/ecs/tasklookup"
 )
 
 type taskAccessCommand struct {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"stackhand/internal/taskaccess"
-	"stackhand/internal/taskpolicy"
+	"stackhand/internal/ecs/taskaccess"
+	"stackhand/internal/ecs/taskpolicy"
 )
 
 // accessReport is what --json prints. Its policies are null for a role that needs nothing.

@@ -15,9 +15,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
-	"stackhand/internal/credentials"
-	"stackhand/internal/sharedpolicy"
-	"stackhand/internal/truststatement"
+	"stackhand/internal/cli/credentials"
+	"stackhand/internal/iam/sharedpolicy"
+	"stackhand/internal/iam/truststatement"
 )
 
 type whoamiCommand struct {

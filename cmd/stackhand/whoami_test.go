@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/google/go-cmp/cmp"
 
-	"stackhand/internal/credentials"
+	"stackhand/internal/cli/credentials"
 )
 
 const podProfiles = `

@@ -6,7 +6,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"stackhand/internal/customresource"
+	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/resource/eksserviceaccounttrust"
 	"stackhand/internal/state"
 )

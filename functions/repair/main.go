@@ -7,8 +7,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"stackhand/internal/customresource"
-	"stackhand/internal/repair"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/resource/repair"
 	"stackhand/internal/state"
 )
 

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"testing"
 
-	"stackhand/internal/customresource"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecrautodelete"
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
 )
 
 var compiled sync.Once

@@ -18,8 +18,8 @@ import (
 	"strings"
 	"testing"
 
-	"stackhand/internal/cfntemplate"
-	"stackhand/internal/rig"
+	"stackhand/internal/cfn/cfntemplate"
+	"stackhand/internal/dev/rig"
 )
 
 func run(t *testing.T, name string, args ...string) {
@@ -84,7 +84,7 @@ func checkBootstrap(t *testing.T, f function, binary []byte) {
 	if info.Path != "stackhand/functions/"+f.name || file.Machine != machine || dynamic {
 		t.Errorf("%s is %s for %s (dynamic: %v), want a static %s for %s", f.logicalID, info.Path, file.Machine, dynamic, f.name, f.architecture)
 	}
-	if bytes.Contains(binary, []byte("stackhand/internal/sandbox")) {
+	if bytes.Contains(binary, []byte("stackhand/internal/dev/sandbox")) {
 		t.Errorf("%s holds the sandbox", f.logicalID)
 	}
 }

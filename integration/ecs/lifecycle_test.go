@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
-	"stackhand/internal/seed"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/dev/seed"
 )
 
 func TestLifecycle(t *testing.T) {

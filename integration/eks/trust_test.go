@@ -18,8 +18,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"stackhand/examples"
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
 )
 
 const ownerPolicy = `{"Version": "2012-10-17", "Id": "theirs", "Statement": [

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"testing"
 
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
-	"stackhand/internal/seed"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/dev/seed"
 )
 
 func must[T any](value T, err error) func(*testing.T) T {

@@ -14,13 +14,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/google/go-cmp/cmp"
 
-	"stackhand/internal/customresource"
-	"stackhand/internal/ecrpolicy"
-	"stackhand/internal/parallel"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/ecr/ecrpolicy"
+	"stackhand/internal/iam/sharedpolicy"
 	"stackhand/internal/resource/ecrpullaccess"
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
-	"stackhand/internal/sharedpolicy"
 	"stackhand/internal/state"
 )
 

@@ -12,8 +12,8 @@ import (
 	"os"
 	"testing"
 
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
 )
 
 var moto http.Handler

@@ -15,8 +15,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"stackhand/internal/parallel"
-	"stackhand/internal/sandbox"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/state"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
 )
 
 // resourceTypes is what each function serves.

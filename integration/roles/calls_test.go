@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strings"
 
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/sandbox"
 )
 
 // call is what IAM would see of a call.

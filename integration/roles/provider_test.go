@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"stackhand/internal/cfntemplate"
-	"stackhand/internal/sandbox"
-	"stackhand/internal/stackrecord"
+	"stackhand/internal/cfn/cfntemplate"
+	"stackhand/internal/cfn/stackrecord"
+	"stackhand/internal/dev/sandbox"
 )
 
 const tableName = "stackhand-StateTable"

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"stackhand/internal/cfntemplate"
-	"stackhand/internal/rig"
-	"stackhand/internal/sandbox"
+	"stackhand/internal/cfn/cfntemplate"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
 )
 
 var (

@@ -18,8 +18,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
-	"stackhand/internal/sandbox"
-	"stackhand/internal/seed"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/dev/seed"
 )
 
 // scenarios together make every function use every action that it has.

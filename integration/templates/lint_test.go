@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"stackhand/internal/rig"
+	"stackhand/internal/dev/rig"
 )
 
 func TestLint(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 
 	"stackhand/examples"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/lightsaildeployment"
-	"stackhand/internal/sandbox"
 )
 
 const deploymentID = "lightsail-deployment:web"

@@ -6,11 +6,11 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"stackhand/internal/customresource"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/seed"
 	"stackhand/internal/resource/ecrpullaccess"
 	"stackhand/internal/resource/lightsaildeployment"
 	"stackhand/internal/resource/lightsailpullerrole"
-	"stackhand/internal/seed"
 	"stackhand/internal/state"
 )
 

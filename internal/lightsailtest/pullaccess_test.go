@@ -12,8 +12,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecrpullaccess"
-	"stackhand/internal/sandbox"
 )
 
 const grantID = "ecr-pull-access:web"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/lightsailpullerrole"
-	"stackhand/internal/sandbox"
 )
 
 const pullerID = "lightsail-puller-role:web"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"stackhand/examples"
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/sandbox"
 )
 
 const (

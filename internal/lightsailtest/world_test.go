@@ -19,13 +19,13 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 
 	"stackhand/examples"
-	"stackhand/internal/customresource"
-	"stackhand/internal/repair"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/iam/sharedpolicy"
 	"stackhand/internal/resource/ecrpullaccess"
 	"stackhand/internal/resource/lightsaildeployment"
 	"stackhand/internal/resource/lightsailpullerrole"
-	"stackhand/internal/sandbox"
-	"stackhand/internal/sharedpolicy"
+	"stackhand/internal/resource/repair"
 	"stackhand/internal/state"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"stackhand/internal/awscall"
+	"stackhand/internal/base/awscall"
 )
 
 const leaseKind = "lease"

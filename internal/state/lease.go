@@ -7,8 +7,8 @@ import (
 	mathrand "math/rand/v2"
 	"time"
 
-	"stackhand/internal/logctx"
-	"stackhand/internal/wait"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/wait"
 )
 
 const (

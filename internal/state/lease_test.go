@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/state"
 )
 

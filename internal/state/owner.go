@@ -8,8 +8,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"stackhand/internal/parallel"
-	"stackhand/internal/stackrecord"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/cfn/stackrecord"
 )
 
 // Owner is the custom resource that a record belongs to. A record can outlive

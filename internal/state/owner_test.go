@@ -5,8 +5,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"stackhand/internal/sandbox"
-	"stackhand/internal/stackrecord"
+	"stackhand/internal/cfn/stackrecord"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/state"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"stackhand/internal/awscall"
+	"stackhand/internal/base/awscall"
 )
 
 // Store holds leases and records. It is safe for concurrent use.

@@ -8,9 +8,9 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"stackhand/internal/customresource"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecrautodelete"
-	"stackhand/internal/sandbox"
 )
 
 type history struct {

@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/wait"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/wait"
 )
 
 const (

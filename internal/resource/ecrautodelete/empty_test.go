@@ -12,8 +12,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecrautodelete"
-	"stackhand/internal/sandbox"
 )
 
 // deployEmpty deploys a stack whose repository, web, has no images yet.

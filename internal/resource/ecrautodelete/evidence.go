@@ -11,9 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/parallel"
-	"stackhand/internal/stackrecord"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/cfn/stackrecord"
 )
 
 const repositoryType = "AWS::ECR::Repository"

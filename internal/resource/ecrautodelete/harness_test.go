@@ -10,9 +10,9 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
-	"stackhand/internal/customresource"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecrautodelete"
-	"stackhand/internal/sandbox"
 )
 
 const (

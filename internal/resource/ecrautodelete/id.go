@@ -3,7 +3,7 @@ package ecrautodelete
 import (
 	"strings"
 
-	"stackhand/internal/ecrname"
+	"stackhand/internal/ecr/ecrname"
 )
 
 const idPrefix = "ecr-auto-delete"

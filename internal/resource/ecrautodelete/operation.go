@@ -9,7 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"stackhand/internal/stackrecord"
+	"stackhand/internal/cfn/stackrecord"
 )
 
 // operation is what has happened to a stack since it was last stable.

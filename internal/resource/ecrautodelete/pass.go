@@ -13,9 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/logctx"
-	"stackhand/internal/parallel"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/parallel"
 )
 
 const (

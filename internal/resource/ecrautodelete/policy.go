@@ -3,8 +3,8 @@ package ecrautodelete
 import (
 	"maps"
 
-	"stackhand/internal/cfntemplate"
-	"stackhand/internal/stackrecord"
+	"stackhand/internal/cfn/cfntemplate"
+	"stackhand/internal/cfn/stackrecord"
 )
 
 // policy is an evaluated DeletionPolicy or UpdateReplacePolicy.

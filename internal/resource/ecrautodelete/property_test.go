@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 	"pgregory.net/rapid"
 
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/sandbox"
 )
 
 func TestMain(m *testing.M) {

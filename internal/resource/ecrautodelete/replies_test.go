@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"stackhand/internal/customresource"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecrautodelete"
-	"stackhand/internal/sandbox"
 )
 
 // editing is an HTTP client that edits the sandbox's replies.

@@ -12,11 +12,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/customresource"
-	"stackhand/internal/ecrname"
-	"stackhand/internal/parallel"
-	"stackhand/internal/stackrecord"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/cfn/stackrecord"
+	"stackhand/internal/ecr/ecrname"
 )
 
 // Type is the resource's type in a template.

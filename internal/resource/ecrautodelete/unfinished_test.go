@@ -6,7 +6,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/sandbox"
 )
 
 // The histories here are beyond the sandbox's runner, so their events are written out.

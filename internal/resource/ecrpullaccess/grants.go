@@ -12,13 +12,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail"
 
-	"stackhand/internal/containerservice"
-	"stackhand/internal/ecrpolicy"
-	"stackhand/internal/logctx"
-	"stackhand/internal/sharedpolicy"
-	"stackhand/internal/stackrecord"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/wait"
+	"stackhand/internal/cfn/stackrecord"
+	"stackhand/internal/ecr/ecrpolicy"
+	"stackhand/internal/iam/sharedpolicy"
+	"stackhand/internal/lightsail/containerservice"
 	"stackhand/internal/state"
-	"stackhand/internal/wait"
 )
 
 const (

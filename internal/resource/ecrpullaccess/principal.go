@@ -11,10 +11,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"stackhand/internal/containerservice"
-	"stackhand/internal/logctx"
-	"stackhand/internal/parallel"
-	"stackhand/internal/wait"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/base/wait"
+	"stackhand/internal/lightsail/containerservice"
 )
 
 var principalPattern = regexp.MustCompile(`^(\d{12}|arn:[a-z-]+:(iam::\d{12}:(root|(role|user)/[!-~]+)|sts::\d{12}:assumed-role/[!-~]+))$`)

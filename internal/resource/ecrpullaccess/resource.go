@@ -13,13 +13,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/containerservice"
-	"stackhand/internal/customresource"
-	"stackhand/internal/ecrname"
-	"stackhand/internal/ecrpolicy"
-	"stackhand/internal/parallel"
-	"stackhand/internal/sharedpolicy"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/ecr/ecrname"
+	"stackhand/internal/ecr/ecrpolicy"
+	"stackhand/internal/iam/sharedpolicy"
+	"stackhand/internal/lightsail/containerservice"
 	"stackhand/internal/state"
 )
 

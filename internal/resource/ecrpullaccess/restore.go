@@ -9,13 +9,13 @@ import (
 	"slices"
 	"sync"
 
-	"stackhand/internal/containerservice"
-	"stackhand/internal/ecrpolicy"
-	"stackhand/internal/logctx"
-	"stackhand/internal/parallel"
-	"stackhand/internal/sharedpolicy"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/base/wait"
+	"stackhand/internal/ecr/ecrpolicy"
+	"stackhand/internal/iam/sharedpolicy"
+	"stackhand/internal/lightsail/containerservice"
 	"stackhand/internal/state"
-	"stackhand/internal/wait"
 )
 
 // atOnce bounds the stacks, repositories or grants that are worked on together.

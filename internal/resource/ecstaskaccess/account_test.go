@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/sandbox"
 )
 
 const (

@@ -12,11 +12,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"stackhand/internal/customresource"
-	"stackhand/internal/logctx"
-	"stackhand/internal/parallel"
-	"stackhand/internal/taskaccess"
-	"stackhand/internal/taskpolicy"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/ecs/taskaccess"
+	"stackhand/internal/ecs/taskpolicy"
 )
 
 // maxWarningBytes leaves room for the rest of CloudFormation's 4,096.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"stackhand/internal/customresource"
-	"stackhand/internal/logctx"
-	"stackhand/internal/parallel"
-	"stackhand/internal/taskpolicy"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/ecs/taskpolicy"
 )
 
 // Delete removes the grants that nothing but the id's version needs.

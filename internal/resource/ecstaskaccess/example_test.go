@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 
 	"stackhand/examples"
-	"stackhand/internal/cfntemplate"
-	"stackhand/internal/sandbox"
+	"stackhand/internal/cfn/cfntemplate"
+	"stackhand/internal/dev/sandbox"
 )
 
 // The sandbox runs none of the example's native resources, so this stands in

@@ -16,8 +16,8 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecstaskaccess"
-	"stackhand/internal/sandbox"
 	"stackhand/internal/state"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"stackhand/internal/logctx"
+	"stackhand/internal/base/logctx"
 )
 
 // history is what the stack's events prove about the resource. It serves only

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"stackhand/internal/taskaccess"
-	"stackhand/internal/taskpolicy"
+	"stackhand/internal/ecs/taskaccess"
+	"stackhand/internal/ecs/taskpolicy"
 )
 
 const idPrefix = "ecs-task-access"

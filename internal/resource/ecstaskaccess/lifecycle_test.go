@@ -9,8 +9,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecstaskaccess"
-	"stackhand/internal/sandbox"
 	"stackhand/internal/state"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/sandbox"
 )
 
 func TestMain(m *testing.M) {

@@ -10,12 +10,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/customresource"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/ecs/taskaccess"
+	"stackhand/internal/ecs/tasklookup"
+	"stackhand/internal/ecs/taskpolicy"
 	"stackhand/internal/state"
-	"stackhand/internal/taskaccess"
-	"stackhand/internal/tasklookup"
-	"stackhand/internal/taskpolicy"
 )
 
 // Type is the resource's type in a template.

@@ -13,11 +13,11 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/ecs/taskaccess"
+	"stackhand/internal/ecs/tasklookup"
 	"stackhand/internal/resource/ecstaskaccess"
-	"stackhand/internal/sandbox"
 	"stackhand/internal/state"
-	"stackhand/internal/taskaccess"
-	"stackhand/internal/tasklookup"
 )
 
 // Every later release must understand these.

@@ -11,11 +11,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/logctx"
-	"stackhand/internal/sharedpolicy"
-	"stackhand/internal/truststatement"
-	"stackhand/internal/wait"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/wait"
+	"stackhand/internal/iam/sharedpolicy"
+	"stackhand/internal/iam/truststatement"
 )
 
 var errNoCluster = errors.New("does not exist")

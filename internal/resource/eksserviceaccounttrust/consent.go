@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"stackhand/internal/iamrole"
+	"stackhand/internal/iam/iamrole"
 )
 
 // consentTag lists, separated by spaces, the clusters that a role may trust.

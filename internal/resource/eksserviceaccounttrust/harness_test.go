@@ -16,9 +16,9 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
-	"stackhand/internal/customresource"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/eksserviceaccounttrust"
-	"stackhand/internal/sandbox"
 	"stackhand/internal/state"
 )
 

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	"stackhand/internal/sharedpolicy"
+	"stackhand/internal/iam/sharedpolicy"
 )
 
 const (

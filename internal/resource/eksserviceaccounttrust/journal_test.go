@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/state"
 )
 

@@ -12,11 +12,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/customresource"
-	"stackhand/internal/iamrole"
-	"stackhand/internal/parallel"
-	"stackhand/internal/sharedpolicy"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/iam/iamrole"
+	"stackhand/internal/iam/sharedpolicy"
 	"stackhand/internal/state"
 )
 

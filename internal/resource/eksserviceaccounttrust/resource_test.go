@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/google/go-cmp/cmp"
 
-	"stackhand/internal/sandbox"
+	"stackhand/internal/dev/sandbox"
 )
 
 // Every later release must recognise these.

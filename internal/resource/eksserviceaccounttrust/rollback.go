@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/iamrole"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/iam/iamrole"
 )
 
 // withdrawTime outlasts a lease and IAM's lag, and keeps a best effort from

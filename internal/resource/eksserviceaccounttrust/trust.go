@@ -10,13 +10,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/iamrole"
-	"stackhand/internal/logctx"
-	"stackhand/internal/parallel"
-	"stackhand/internal/sharedpolicy"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/base/wait"
+	"stackhand/internal/iam/iamrole"
+	"stackhand/internal/iam/sharedpolicy"
 	"stackhand/internal/state"
-	"stackhand/internal/wait"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lightsail"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail/types"
 
-	"stackhand/internal/containerservice"
-	"stackhand/internal/parallel"
-	"stackhand/internal/wait"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/base/wait"
+	"stackhand/internal/lightsail/containerservice"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail/types"
 
-	"stackhand/internal/containerservice"
+	"stackhand/internal/lightsail/containerservice"
 )
 
 const maxPort = 65535

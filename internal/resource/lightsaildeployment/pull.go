@@ -12,11 +12,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
 
-	"stackhand/internal/containerservice"
-	"stackhand/internal/ecrname"
-	"stackhand/internal/ecrpolicy"
-	"stackhand/internal/logctx"
-	"stackhand/internal/parallel"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/ecr/ecrname"
+	"stackhand/internal/ecr/ecrpolicy"
+	"stackhand/internal/lightsail/containerservice"
 )
 
 // errCannotPull is found before deploying, since Lightsail would take minutes

@@ -14,12 +14,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lightsail"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail/types"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/containerservice"
-	"stackhand/internal/customresource"
-	"stackhand/internal/ecrpolicy"
-	"stackhand/internal/logctx"
-	"stackhand/internal/wait"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/wait"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/ecr/ecrpolicy"
+	"stackhand/internal/lightsail/containerservice"
 )
 
 // Type is the resource's type in a template.

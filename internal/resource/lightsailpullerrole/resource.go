@@ -11,11 +11,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"stackhand/internal/awscall"
-	"stackhand/internal/containerservice"
-	"stackhand/internal/customresource"
-	"stackhand/internal/logctx"
-	"stackhand/internal/parallel"
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/parallel"
+	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/lightsail/containerservice"
 	"stackhand/internal/state"
 )
 

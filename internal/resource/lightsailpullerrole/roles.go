@@ -11,11 +11,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lightsail"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail/types"
 
-	"stackhand/internal/containerservice"
-	"stackhand/internal/logctx"
-	"stackhand/internal/stackrecord"
+	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/wait"
+	"stackhand/internal/cfn/stackrecord"
+	"stackhand/internal/lightsail/containerservice"
 	"stackhand/internal/state"
-	"stackhand/internal/wait"
 )
 
 const (

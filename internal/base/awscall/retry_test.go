@@ -1,0 +1,73 @@
+package awscall_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
+
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/dev/sandbox"
+)
+
+func TestRetries(t *testing.T) {
+	for _, test := range []struct {
+		name string
+		// fault is what the first calls get. Nil is no reply at all.
+		fault         *sandbox.Error
+		faults, calls int
+		want          string
+	}{
+		{name: "throttling is outlasted", fault: &sandbox.Error{Code: "ThrottlingException"}, faults: 300, calls: 301, want: "<nil>"},
+		{name: "a passing fault is retried", fault: &sandbox.Error{Code: "ServerException", Status: 500}, faults: 5, calls: 6, want: "<nil>"},
+		{name: "a lost reply is retried", faults: 1, calls: 2, want: "<nil>"},
+		{
+			name: "a lasting fault is not retried for ever", fault: &sandbox.Error{Code: "ServerException", Message: "oops", Status: 500}, faults: 300, calls: 6,
+			want: "ecr:DescribeRepositories on the registry: ServerException: oops",
+		},
+		{
+			name: "a denial is final", fault: &sandbox.Error{Code: "AccessDeniedException", Message: "no"}, faults: 300, calls: 1,
+			want: "ecr:DescribeRepositories on the registry: AccessDeniedException: no",
+		},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				cloud := sandbox.New()
+				cloud.Intercept("", func(ctx context.Context, _ sandbox.Call) error {
+					switch {
+					case cloud.Calls("") > test.faults:
+						return nil
+					case test.fault == nil:
+						<-ctx.Done()
+						return ctx.Err()
+					}
+					return test.fault
+				})
+				_, err := ecr.NewFromConfig(awscall.Configure(cloud.Config())).DescribeRepositories(t.Context(), nil)
+				if got := fmt.Sprint(awscall.Explain(err, "the registry")); got != test.want || cloud.Calls("") != test.calls {
+					t.Errorf("got %s after %d calls, want %s after %d", got, cloud.Calls(""), test.want, test.calls)
+				}
+			})
+		})
+	}
+}
+
+func TestAFaultBeforeTheRequestIsSentIsNotRetriedForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		cfg, tries := sandbox.New().Config(), 0
+		cfg.Credentials = aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			tries++
+			return aws.Credentials{}, &net.OpError{Op: "dial", Err: net.ErrClosed}
+		})
+		if _, err := ecr.NewFromConfig(awscall.Configure(cfg)).DescribeRepositories(ctx, nil); err == nil || tries != 6 {
+			t.Errorf("got %v after %d tries, want an error after 6", err, tries)
+		}
+	})
+}

@@ -1,0 +1,118 @@
+package cfntemplate_test
+
+import (
+	"strings"
+	"testing"
+
+	"stackhand/internal/cfn/cfntemplate"
+)
+
+const preamble = `
+Parameters:
+  Stages: {Type: CommaDelimitedList}
+Mappings:
+  Policies: {prod: {Repo: Retain}, dev: {Repo: Delete}}
+Conditions:
+  Prod: !Equals [!Ref Stage, prod]
+  Dev: !Not [!Condition Prod]
+  Masked: !Equals [!Ref Secret, prod]
+  ProdOrMasked: !Or [!Condition Masked, {Condition: Prod}]
+  DevOrMasked: !Or [!Condition Masked, !Condition Dev]
+  DevAndMasked: !And [!Condition Masked, !Condition Dev]
+  ProdAndMasked: !And [!Condition Prod, !Condition Masked]
+  Flag: {"Fn::Equals": [true, !Ref Flag]}
+  Retyped: !Equals [!Ref Flag, yes]
+  Mangled: !Equals [!Ref Stage, "pr?d"]
+  Loop: !Not [!Condition Loop]
+Metadata:
+  Shared: &retained {DeletionPolicy: &policy Retain}
+Resources:
+  Repo:
+    Type: AWS::ECR::Repository
+    `
+
+func deletionPolicy(t *testing.T, template string) string {
+	t.Helper()
+	parsed, err := cfntemplate.Parse(template)
+	if err != nil {
+		t.Fatal(err)
+	}
+	scope := cfntemplate.Scope{Template: parsed, Names: map[string]string{"Stage": "prod", "Stages": "dev, prod", "Flag": "true", "Verb": "Ret"}}
+	value := scope.Attribute("Repo", "DeletionPolicy")
+	return map[cfntemplate.Kind]string{cfntemplate.Absent: "absent", cfntemplate.Unknown: "unknown", cfntemplate.Scalar: value.Text}[value.Kind]
+}
+
+func TestExpressions(t *testing.T) {
+	for expression, want := range map[string]string{
+		`Retain`:                              "Retain",
+		`*policy`:                             "Retain",
+		`!Ref AWS::NoValue`:                   "absent",
+		`!Ref Secret`:                         "unknown",
+		`!If [Prod, Retain, Delete]`:          "Retain",
+		`{"Fn::If": [Dev, Retain, Delete]}`:   "Delete",
+		`!If [Flag, Retain, Delete]`:          "Retain",
+		`!If [Masked, Retain, Delete]`:        "unknown",
+		`!If [ProdOrMasked, Retain, Delete]`:  "Retain",
+		`!If [DevOrMasked, Retain, Delete]`:   "unknown",
+		`!If [DevAndMasked, Retain, Delete]`:  "Delete",
+		`!If [ProdAndMasked, Retain, Delete]`: "unknown",
+		`!If [Retyped, Retain, Delete]`:       "unknown",
+		`!If [Mangled, Retain, Delete]`:       "unknown",
+		`!If [Loop, Retain, Delete]`:          "unknown",
+		`!If [Undeclared, Retain, Delete]`:    "unknown",
+		`!If [Prod, Retain]`:                  "unknown",
+
+		`!FindInMap [Policies, !Ref Stage, Repo]`:                          "Retain",
+		`!FindInMap [Policies, !Select [1, !Ref Stages], Repo]`:            "Retain",
+		`!FindInMap [Policies, test, Repo]`:                                "unknown",
+		`!FindInMap [Policies, test, Repo, {DefaultValue: Delete}]`:        "Delete",
+		`!FindInMap [Policies, !Ref Secret, Repo, {DefaultValue: Delete}]`: "unknown",
+
+		`!Sub "${Verb}ain"`:                        "Retain",
+		`!Sub ["${Verb}${End}", {End: ain}]`:       "Retain",
+		`!Sub "${!Verb}"`:                          "${Verb}",
+		`!Sub "Delete${Secret}"`:                   "unknown",
+		`!Join ["", [!Ref Verb, ain]]`:             "Retain",
+		`!Join ["", [Delete, !Ref Secret]]`:        "unknown",
+		`!Select [1, !Split [/, Delete/Retain]]`:   "Retain",
+		`!Select [2, !Split ["/", Delete/Retain]]`: "unknown",
+		`!ImportValue policy`:                      "unknown",
+		`!Invented Delete`:                         "unknown",
+	} {
+		if got := deletionPolicy(t, preamble+"DeletionPolicy: "+expression); got != want {
+			t.Errorf("%s = %s, want %s", expression, got, want)
+		}
+	}
+}
+
+// A policy that is there must never read as absent, which means Delete.
+func TestWaysOfWritingATemplate(t *testing.T) {
+	for name, test := range map[string]struct{ template, want string }{
+		"no policy":         {template: preamble, want: "absent"},
+		"a merge key":       {template: preamble + "<<: *retained", want: "Retain"},
+		"a list of merges":  {template: preamble + "<<: [{Type: x}, *retained]", want: "Retain"},
+		"an overridden one": {template: preamble + "DeletionPolicy: Delete\n    <<: *retained", want: "Delete"},
+		"a repeated key":    {template: preamble + "DeletionPolicy: Retain\n    DeletionPolicy: Delete", want: "unknown"},
+		"a macro":           {template: preamble + "Fn::Transform: {Name: AWS::Include}", want: "unknown"},
+		"another resource":  {template: "Resources: {Other: {Type: x}}", want: "unknown"},
+		"an alias loop":     {template: "Resources: {Repo: {Type: x, DeletionPolicy: &a !Join ['', [*a]]}}", want: "unknown"},
+		"Windows":           {template: "\ufeff" + strings.ReplaceAll(preamble+"DeletionPolicy: Retain\n", "\n", "\r\n"), want: "Retain"},
+		"JSON": {
+			template: "{\n\t\"Description\": \"\\ud83d\\ude00\\/\",\n\t\"Conditions\": {\"On\": {\"Fn::Equals\": [{\"Ref\": \"Flag\"}, true]}},\n" +
+				`"Resources": {"Repo": {"Type": "x", "DeletionPolicy": {"Fn::If": ["On", "Retain", "Delete"]}}}}`,
+			want: "Retain",
+		},
+	} {
+		if got := deletionPolicy(t, test.template); got != test.want {
+			t.Errorf("%s: DeletionPolicy = %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestWhatIsNotATemplate(t *testing.T) {
+	for _, body := range []string{"", "{", "[]", "Resources: 3"} {
+		if _, err := cfntemplate.Parse(body); err == nil {
+			t.Errorf("Parse(%q) succeeded", body)
+		}
+	}
+}

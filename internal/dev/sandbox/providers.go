@@ -1,0 +1,136 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-lambda-go/cfn"
+
+	"stackhand/internal/cfn/cfntemplate"
+)
+
+// resource is one version of a stack's resource.
+type resource struct {
+	stack, logicalID, resourceType string
+	properties                     cfntemplate.Value
+	deletionPolicy, replacePolicy  string
+
+	physicalID string
+	attributes map[string]string
+}
+
+// property returns a scalar property, or "".
+func (r *resource) property(name string) string { return r.properties.Map[name].Text }
+
+// resourceProvider does the work for one resource type. The runner calls it
+// without c.mu held.
+type resourceProvider interface {
+	// apply creates r, or updates old to it, and sets r's physical id and
+	// attributes. A new id means a replacement. After a failed creation, an id
+	// means that there is something to remove.
+	apply(ctx context.Context, old, r *resource) error
+	remove(ctx context.Context, r *resource) error
+}
+
+func (c *Cloud) provider(resourceType string) (resourceProvider, error) {
+	if strings.HasPrefix(resourceType, "Custom::") {
+		return customResource{c}, nil
+	}
+	if native, ok := c.natives[resourceType]; ok {
+		return native, nil
+	}
+	return nil, fmt.Errorf("the sandbox does not model %s", resourceType)
+}
+
+type customResource struct{ cloud *Cloud }
+
+func (p customResource) apply(ctx context.Context, old, r *resource) error {
+	answer, err := p.send(ctx, old, r)
+	r.physicalID, r.attributes = answer.PhysicalID, answer.Data
+	return err
+}
+
+func (p customResource) remove(ctx context.Context, r *resource) error {
+	_, err := p.send(ctx, r, nil)
+	return err
+}
+
+// send asks for the change from old to r, either of which may be nil.
+func (p customResource) send(ctx context.Context, old, r *resource) (Answer, error) {
+	req := Request{RequestType: cfn.RequestCreate}
+	switch {
+	case r == nil:
+		r, req = old, Request{RequestType: cfn.RequestDelete, PhysicalID: old.physicalID}
+	case old != nil:
+		properties, err := json.Marshal(old.properties)
+		if err != nil {
+			return Answer{}, err
+		}
+		req = Request{RequestType: cfn.RequestUpdate, PhysicalID: old.physicalID, OldProperties: string(properties)}
+	}
+	if token := r.property("ServiceToken"); token != ServiceToken(r.resourceType) {
+		return Answer{}, fmt.Errorf("ServiceToken %q does not serve %s", token, r.resourceType)
+	}
+	properties, err := json.Marshal(r.properties)
+	if err != nil {
+		return Answer{}, err
+	}
+	req.ResourceType, req.Stack, req.LogicalID, req.Properties = r.resourceType, r.stack, r.logicalID, string(properties)
+
+	answer, err := p.cloud.Send(ctx, req)
+	if err == nil && answer.Status == cfn.StatusFailed {
+		err = errors.New(answer.Reason)
+	}
+	return answer, err
+}
+
+type nativeRepository struct{ cloud *Cloud }
+
+func (p nativeRepository) apply(_ context.Context, old, r *resource) error {
+	c := p.cloud
+	name := r.property("RepositoryName")
+	switch {
+	case old != nil && name == old.property("RepositoryName"):
+		name = old.physicalID
+	case name == "":
+		c.mu.Lock()
+		name = strings.ToLower(fmt.Sprintf("%s-%s-%d", r.stack, r.logicalID, c.next()))
+		c.mu.Unlock()
+	}
+	if old == nil || name != old.physicalID {
+		if err := c.CreateRepository(name, nil); err != nil {
+			return err
+		}
+	}
+	r.physicalID = name
+	r.attributes = map[string]string{"Arn": RepositoryARN(name), "RepositoryUri": RepositoryURI(name)}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	live, err := c.repository(name)
+	if err != nil {
+		return err
+	}
+	// Whatever the template lacks is wiped.
+	live.tags, live.policy = map[string]string{}, ""
+	for _, tag := range r.properties.Map["Tags"].List {
+		live.tags[tag.Map["Key"].Text] = tag.Map["Value"].Text
+	}
+	if policy, ok := r.properties.Map["RepositoryPolicyText"]; ok {
+		text, err := json.Marshal(policy)
+		live.policy = string(text)
+		return err
+	}
+	return nil
+}
+
+func (p nativeRepository) remove(_ context.Context, r *resource) error {
+	if count, _ := p.cloud.Images(r.physicalID); count > 0 && r.property("EmptyOnDelete") != "true" {
+		return fmt.Errorf("the repository with name '%s' cannot be deleted because it still contains images", r.physicalID)
+	}
+	p.cloud.RemoveRepository(r.physicalID)
+	return nil
+}

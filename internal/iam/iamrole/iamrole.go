@@ -1,0 +1,87 @@
+// Package iamrole reads an IAM role, and says whether its owner lets us write
+// to it. IAM enforces the same, but its refusal does not say what to change.
+package iamrole
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/cfn/stackrecord"
+)
+
+// Both are wrapped in a sentence that names the role.
+var (
+	ErrMissing   = errors.New("does not exist")
+	ErrNoConsent = errors.New("has not opted in")
+)
+
+// Role is a role as IAM spells it, which ignores the case of a name.
+type Role struct {
+	Name, ARN   string
+	TrustPolicy string
+
+	tags     []types.Tag
+	boundary string
+}
+
+// Read returns a role in the stack's account. With an error, the role has only
+// the name given, and an ARN that lacks any path.
+func Read(ctx context.Context, api iam.GetRoleAPIClient, stack stackrecord.ID, name string) (Role, error) {
+	role := Role{Name: name, ARN: stack.RoleARN(name)}
+	out, err := api.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+	if err != nil {
+		return role, role.Explain(err)
+	}
+	// Not QueryUnescape: a plus sign, which a principal's name may have, is not a space.
+	policy, err := url.PathUnescape(aws.ToString(out.Role.AssumeRolePolicyDocument))
+	if err != nil {
+		return role, fmt.Errorf("the trust policy of %s cannot be decoded: %w", role.ARN, err)
+	}
+	role = Role{Name: aws.ToString(out.Role.RoleName), ARN: aws.ToString(out.Role.Arn), TrustPolicy: policy, tags: out.Role.Tags}
+	if out.Role.PermissionsBoundary != nil {
+		role.boundary = aws.ToString(out.Role.PermissionsBoundary.PermissionsBoundaryArn)
+	}
+	return role, nil
+}
+
+// Explain is awscall.Explain for a call on the role.
+func (r Role) Explain(err error) error {
+	if awscall.Code(err) == "NoSuchEntity" {
+		return fmt.Errorf("role %q %w", r.Name, ErrMissing)
+	}
+	return awscall.Explain(err, r.ARN)
+}
+
+// Tag returns a tag's value, or "". As in IAM's conditions, the key's case does not count.
+func (r Role) Tag(key string) string {
+	for _, tag := range r.tags {
+		if strings.EqualFold(aws.ToString(tag.Key), key) {
+			return aws.ToString(tag.Value)
+		}
+	}
+	return ""
+}
+
+// CheckConsent fails if the role lacks a required boundary, or if the caller
+// has a tagProblem: what is to be changed about its opt-in tag. Either may be "".
+func (r Role) CheckConsent(boundary, tagProblem string) error {
+	var problems []string
+	if tagProblem != "" {
+		problems = append(problems, tagProblem)
+	}
+	if boundary != "" && r.boundary != boundary {
+		problems = append(problems, "give it the permissions boundary "+boundary)
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	return fmt.Errorf("role %q %w: %s", r.Name, ErrNoConsent, strings.Join(problems, "; "))
+}

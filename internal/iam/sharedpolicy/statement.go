@@ -1,0 +1,129 @@
+package sharedpolicy
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"stackhand/internal/base/jsondoc"
+)
+
+// Statement is a statement of ours.
+type Statement struct {
+	Sid    string
+	Effect string
+	// Principal is keyed by "AWS", "Federated" or "Service".
+	Principal map[string][]string
+	Action    []string
+	// Condition is keyed by operator, then by condition key.
+	Condition map[string]map[string]string `json:",omitempty"`
+}
+
+// Sid returns the Sid of a custom resource's statement: prefix and 16 hex
+// digits. It needs no physical id, so a cancelled Create's Delete can find it.
+func Sid(prefix, stackID, logicalID string) string {
+	sum := sha256.Sum256([]byte(stackID + "\n" + logicalID))
+	return fmt.Sprintf("%s%x", prefix, sum[:8])
+}
+
+// rawStatement is anybody's statement.
+type rawStatement struct {
+	text   json.RawMessage
+	fields object
+}
+
+func newRawStatement(s Statement) rawStatement {
+	raw := rawStatement{text: jsondoc.Compact(s)}
+	raw.fields = members(raw.text)
+	return raw
+}
+
+func (s rawStatement) sid() string {
+	var sid string
+	_ = json.Unmarshal(s.fields["Sid"], &sid) // any other Sid is not ours
+	return sid
+}
+
+// principals returns the statement's AWS principals.
+func (s rawStatement) principals() []string {
+	if byKind := members(s.fields["Principal"]); byKind != nil {
+		return texts(byKind["AWS"])
+	}
+	return texts(s.fields["Principal"])
+}
+
+func (s rawStatement) mayAllow(principal, action string) bool {
+	parsed, _ := arn.Parse(principal) // what is not an ARN has no account to match
+	named := slices.ContainsFunc(s.principals(), func(p string) bool {
+		return p == "*" || p == principal || shortPrincipal(p) == parsed.AccountID
+	})
+	covered := slices.ContainsFunc(texts(s.fields["Action"]), func(pattern string) bool {
+		matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(action)) // a bad pattern matches nothing
+		return matched
+	})
+	return slices.Contains(texts(s.fields["Effect"]), "Allow") &&
+		(named || s.fields["NotPrincipal"] != nil) && (covered || s.fields["NotAction"] != nil)
+}
+
+// deleted reports whether principal is the unique id that IAM shows in place
+// of a deleted role's or user's ARN.
+func deleted(principal string) bool {
+	return strings.HasPrefix(principal, "AROA") || strings.HasPrefix(principal, "AIDA")
+}
+
+// sameMeaning sees through the ways in which AWS respells a statement: it
+// reorders lists, collapses those of one item, and expands account ids.
+func sameMeaning(a, b rawStatement) bool { return canonical(a.text, "") == canonical(b.text, "") }
+
+func canonical(value json.RawMessage, key string) string {
+	var parts []string
+	if fields := members(value); fields != nil {
+		for name, field := range fields {
+			parts = append(parts, fmt.Sprintf("%q:%s", name, canonical(field, name)))
+		}
+	} else {
+		for _, text := range texts(value) {
+			if key == "AWS" {
+				text = shortPrincipal(text)
+			}
+			parts = append(parts, fmt.Sprintf("%q", text))
+		}
+	}
+	slices.Sort(parts)
+	return "(" + strings.Join(slices.Compact(parts), ",") + ")"
+}
+
+// shortPrincipal returns an account's id for its root ARN, and any other principal as it is.
+func shortPrincipal(principal string) string {
+	if parsed, err := arn.Parse(principal); err == nil && parsed.Resource == "root" {
+		return parsed.AccountID
+	}
+	return principal
+}
+
+// members returns an object's members, or nil for any other value.
+func members(value json.RawMessage) object {
+	var fields object
+	if json.Unmarshal(value, &fields) != nil {
+		return nil
+	}
+	return fields
+}
+
+// texts reads a scalar, or a list of them, as IAM does: true and "true" are alike.
+func texts(value json.RawMessage) []string {
+	var all []string
+	for _, item := range items(value) {
+		var text string
+		if json.Unmarshal(item, &text) != nil {
+			text = string(item)
+		}
+		all = append(all, text)
+	}
+	return all
+}
