@@ -4,6 +4,7 @@ Description: stackhand - CloudFormation custom resources for container workloads
 
 # Logical ids, function names and exports are permanent: a consumer cannot
 # change its ServiceToken. Roles refer to functions by name, which avoids a cycle.
+# What several resources share is written at its first use (&name) and reused (*name).
 
 Parameters:
   RepositoryPrefix:
@@ -40,6 +41,12 @@ Parameters:
     AllowedPattern: "(arn:[a-z-]+:iam::([0-9]{12}|aws):policy/.+)?"
     ConstraintDescription: must be a managed policy's ARN
     Description: If set, those two write only to roles that have this permissions boundary.
+  ProviderPermissionsBoundary:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:iam::([0-9]{12}|aws):policy/.+)?"
+    ConstraintDescription: must be a managed policy's ARN
+    Description: If set, the provider's own roles get this permissions boundary.
   AlarmTopicArn:
     Type: String
     Default: ""
@@ -61,6 +68,7 @@ Conditions:
   ECSTaskAccessEnabled: !Equals [!Ref EnableECSTaskAccess, "true"]
   EKSTrustEnabled: !Equals [!Ref EnableEKSTrust, "true"]
   HasBoundary: !Not [!Equals [!Ref RequiredPermissionsBoundary, ""]]
+  HasProviderBoundary: !Not [!Equals [!Ref ProviderPermissionsBoundary, ""]]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
 
 Globals:
@@ -78,7 +86,7 @@ Globals:
         AWS_ENDPOINT_URL: ""
 
 Resources:
-  # Leases, and records of what each resource owns.
+  # Leases, and claims on what each resource owns.
   StateTable:
     Type: AWS::DynamoDB::Table
     DeletionPolicy: Delete
@@ -98,16 +106,14 @@ Resources:
 
   ECRAutoDeleteFunction:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: makefile
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-ecr-auto-delete
       Description: Serves Custom::ECRAutoDeleteImages
       CodeUri: .
       MemorySize: 512
       Role: !GetAtt ECRAutoDeleteFunctionRole.Arn
-      LoggingConfig:
-        LogGroup: !Ref ECRAutoDeleteLogs
+      LoggingConfig: {LogGroup: !Ref ECRAutoDeleteLogs}
       Environment:
         Variables:
           REPOSITORY_PREFIX: !Ref RepositoryPrefix
@@ -121,58 +127,53 @@ Resources:
   ECRAutoDeleteFunctionRole:
     Type: AWS::IAM::Role
     Properties:
-      Path: /stackhand/
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
+      <<: &functionRole
+        Path: /stackhand/
+        PermissionsBoundary: !If [HasProviderBoundary, !Ref ProviderPermissionsBoundary, !Ref AWS::NoValue]
+        AssumeRolePolicyDocument:
+          Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Principal: {Service: lambda.amazonaws.com}
+              Action: sts:AssumeRole
       Policies:
         - PolicyName: calls
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action:
-                  - logs:CreateLogStream
-                  - logs:PutLogEvents
+                Action: &writeLogs [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt ECRAutoDeleteLogs.Arn
+              - &admitRequests
+                Effect: Allow
+                Action: [cloudformation:DescribeStackEvents, cloudformation:DescribeStackResource, cloudformation:DescribeStacks]
+                Resource: &stacks !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Effect: Allow
-                Action:
-                  - cloudformation:DescribeChangeSet
-                  - cloudformation:DescribeStackEvents
-                  - cloudformation:DescribeStacks
-                  - cloudformation:GetTemplate
-                  - cloudformation:ListStackResources
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                Action: [cloudformation:DescribeChangeSet, cloudformation:GetTemplate, cloudformation:ListStackResources]
+                Resource: *stacks
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-ecr-auto-delete
               - Effect: Allow
-                Action:
-                  - ecr:DescribeImages
-                  - ecr:ListTagsForResource
-                Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/*
+                Action: [ecr:DescribeImages, ecr:DescribeRepositories, ecr:ListTagsForResource]
+                Resource: &repositories !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/*
               # A prefix, not a name: a rename and its rollback need both names.
               - Effect: Allow
                 Action: ecr:BatchDeleteImage
-                Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/${RepositoryPrefix}*
+                Resource: &prefixedRepositories !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/${RepositoryPrefix}*
 
   # Custom::LightsailImagePullerRole
 
   LightsailPullerRoleFunction:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: makefile
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-lightsail-puller-role
       Description: Serves Custom::LightsailImagePullerRole
       CodeUri: .
       MemorySize: 128
       Role: !GetAtt LightsailPullerRoleFunctionRole.Arn
-      LoggingConfig:
-        LogGroup: !Ref LightsailPullerRoleLogs
+      LoggingConfig: {LogGroup: !Ref LightsailPullerRoleLogs}
       Environment:
         Variables:
           STATE_TABLE: !Ref StateTable
@@ -187,29 +188,19 @@ Resources:
   LightsailPullerRoleFunctionRole:
     Type: AWS::IAM::Role
     Properties:
-      Path: /stackhand/
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
+      <<: *functionRole
       Policies:
         - PolicyName: calls
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action:
-                  - logs:CreateLogStream
-                  - logs:PutLogEvents
+                Action: *writeLogs
                 Resource: !GetAtt LightsailPullerRoleLogs.Arn
+              - *admitRequests
               - Effect: Allow
-                Action:
-                  - cloudformation:DescribeStackEvents
-                  - cloudformation:DescribeStacks
-                  - cloudformation:ListStackResources
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                Action: cloudformation:ListStackResources
+                Resource: *stacks
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-lightsail-puller-role
@@ -219,31 +210,25 @@ Resources:
               # A service's ARN does not hold its name, so the function enforces ServicePrefix.
               - Effect: Allow
                 Action: lightsail:UpdateContainerService
-                Resource: !Sub arn:${AWS::Partition}:lightsail:${AWS::Region}:${AWS::AccountId}:ContainerService/*
-              - Effect: Allow
-                Action:
-                  - dynamodb:DeleteItem
-                  - dynamodb:PutItem
-                  - dynamodb:Query
-                Resource: !GetAtt StateTable.Arn
-                Condition:
-                  ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [lease, puller-arn, puller-role]
+                Resource: &services !Sub arn:${AWS::Partition}:lightsail:${AWS::Region}:${AWS::AccountId}:ContainerService/*
+              - <<: &useTable
+                  Effect: Allow
+                  Action: [dynamodb:DeleteItem, dynamodb:PutItem, dynamodb:Query]
+                  Resource: !GetAtt StateTable.Arn
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [lease, puller-arn, puller-role]}}
 
   # Custom::ECRPullAccess
 
   ECRPullAccessFunction:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: makefile
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-ecr-pull-access
       Description: Serves Custom::ECRPullAccess
       CodeUri: .
       MemorySize: 256
       Role: !GetAtt ECRPullAccessFunctionRole.Arn
-      LoggingConfig:
-        LogGroup: !Ref ECRPullAccessLogs
+      LoggingConfig: {LogGroup: !Ref ECRPullAccessLogs}
       Environment:
         Variables:
           STATE_TABLE: !Ref StateTable
@@ -259,68 +244,43 @@ Resources:
   ECRPullAccessFunctionRole:
     Type: AWS::IAM::Role
     Properties:
-      Path: /stackhand/
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
+      <<: *functionRole
       Policies:
         - PolicyName: calls
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action:
-                  - logs:CreateLogStream
-                  - logs:PutLogEvents
+                Action: *writeLogs
                 Resource: !GetAtt ECRPullAccessLogs.Arn
-              - Effect: Allow
-                Action:
-                  - cloudformation:DescribeStackEvents
-                  - cloudformation:DescribeStacks
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - *admitRequests
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-ecr-pull-access
               - Effect: Allow
-                Action:
-                  - ecr:DescribeRepositories
-                  - ecr:GetRepositoryPolicy
-                Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/*
+                Action: [ecr:DescribeRepositories, ecr:GetRepositoryPolicy]
+                Resource: *repositories
               - Effect: Allow
-                Action:
-                  - ecr:DeleteRepositoryPolicy
-                  - ecr:SetRepositoryPolicy
-                Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/${RepositoryPrefix}*
+                Action: [ecr:DeleteRepositoryPolicy, ecr:SetRepositoryPolicy]
+                Resource: *prefixedRepositories
               - Effect: Allow
                 Action: lightsail:GetContainerServices
                 Resource: "*"
-              - Effect: Allow
-                Action:
-                  - dynamodb:DeleteItem
-                  - dynamodb:PutItem
-                  - dynamodb:Query
-                Resource: !GetAtt StateTable.Arn
-                Condition:
-                  ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [grant, lease, puller-arn]
+              - <<: *useTable
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [grant, lease, puller-arn, service-grant]}}
 
   # Custom::LightsailDeployment
 
   LightsailDeploymentFunction:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: makefile
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-lightsail-deployment
       Description: Serves Custom::LightsailDeployment
       CodeUri: .
       MemorySize: 256
       Role: !GetAtt LightsailDeploymentFunctionRole.Arn
-      LoggingConfig:
-        LogGroup: !Ref LightsailDeploymentLogs
+      LoggingConfig: {LogGroup: !Ref LightsailDeploymentLogs}
       Environment:
         Variables:
           SERVICE_PREFIX: !Ref ServicePrefix
@@ -334,61 +294,42 @@ Resources:
   LightsailDeploymentFunctionRole:
     Type: AWS::IAM::Role
     Properties:
-      Path: /stackhand/
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
+      <<: *functionRole
       Policies:
         - PolicyName: calls
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action:
-                  - logs:CreateLogStream
-                  - logs:PutLogEvents
+                Action: *writeLogs
                 Resource: !GetAtt LightsailDeploymentLogs.Arn
-              - Effect: Allow
-                Action:
-                  - cloudformation:DescribeStackEvents
-                  - cloudformation:DescribeStacks
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - *admitRequests
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-lightsail-deployment
               - Effect: Allow
-                Action:
-                  - ecr:DescribeImages
-                  - ecr:GetRepositoryPolicy
-                Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/*
+                Action: [ecr:DescribeImages, ecr:GetRepositoryPolicy]
+                Resource: *repositories
               - Effect: Allow
-                Action:
-                  - lightsail:GetContainerLog
-                  - lightsail:GetContainerServiceDeployments
-                  - lightsail:GetContainerServices
+                Action: [lightsail:GetContainerLog, lightsail:GetContainerServiceDeployments, lightsail:GetContainerServices]
                 Resource: "*"
               # A service's ARN does not hold its name, so the function enforces ServicePrefix.
               - Effect: Allow
                 Action: lightsail:CreateContainerServiceDeployment
-                Resource: !Sub arn:${AWS::Partition}:lightsail:${AWS::Region}:${AWS::AccountId}:ContainerService/*
+                Resource: *services
 
   # repair
 
   RepairFunction:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: makefile
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-repair
       Description: Puts back the grants and puller roles that a native update undoes
       CodeUri: .
       MemorySize: 512
       Role: !GetAtt RepairFunctionRole.Arn
-      LoggingConfig:
-        LogGroup: !Ref RepairLogs
+      LoggingConfig: {LogGroup: !Ref RepairLogs}
       Environment:
         Variables:
           STATE_TABLE: !Ref StateTable
@@ -414,76 +355,53 @@ Resources:
   RepairFunctionRole:
     Type: AWS::IAM::Role
     Properties:
-      Path: /stackhand/
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
+      <<: *functionRole
       Policies:
         - PolicyName: calls
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action:
-                  - logs:CreateLogStream
-                  - logs:PutLogEvents
+                Action: *writeLogs
                 Resource: !GetAtt RepairLogs.Arn
               - Effect: Allow
-                Action:
-                  - cloudformation:DescribeStackEvents
-                  - cloudformation:DescribeStacks
-                  - cloudformation:ListStackResources
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+                Action: [cloudformation:DescribeStacks, cloudformation:ListStackResources]
+                Resource: *stacks
               - Effect: Allow
-                Action:
-                  - ecr:DescribeRepositories
-                  - ecr:GetRepositoryPolicy
-                Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/*
+                Action: [ecr:DescribeRepositories, ecr:GetRepositoryPolicy]
+                Resource: *repositories
               - Effect: Allow
-                Action:
-                  - ecr:DeleteRepositoryPolicy
-                  - ecr:SetRepositoryPolicy
-                Resource: !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/${RepositoryPrefix}*
+                Action: [ecr:DeleteRepositoryPolicy, ecr:SetRepositoryPolicy]
+                Resource: *prefixedRepositories
               - Effect: Allow
                 Action: lightsail:GetContainerServices
                 Resource: "*"
               # A service's ARN does not hold its name, so the function enforces ServicePrefix.
               - Effect: Allow
                 Action: lightsail:UpdateContainerService
-                Resource: !Sub arn:${AWS::Partition}:lightsail:${AWS::Region}:${AWS::AccountId}:ContainerService/*
+                Resource: *services
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !GetAtt StateTable.Arn
-                Condition:
-                  ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [grant, puller-role]
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [grant, puller-role, service-grant]}}
               - Effect: Allow
-                Action:
-                  - dynamodb:DeleteItem
-                  - dynamodb:PutItem
+                Action: [dynamodb:DeleteItem, dynamodb:PutItem]
                 Resource: !GetAtt StateTable.Arn
-                Condition:
-                  ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [lease]
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [lease, service-grant]}}
 
   # Custom::ECSTaskAccess
 
   ECSTaskAccessFunction:
     Type: AWS::Serverless::Function
     Condition: ECSTaskAccessEnabled
-    Metadata:
-      BuildMethod: makefile
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-ecs-task-access
       Description: Serves Custom::ECSTaskAccess
       CodeUri: .
       MemorySize: 256
       Role: !GetAtt ECSTaskAccessFunctionRole.Arn
-      LoggingConfig:
-        LogGroup: !Ref ECSTaskAccessLogs
+      LoggingConfig: {LogGroup: !Ref ECSTaskAccessLogs}
       Environment:
         Variables:
           STATE_TABLE: !Ref StateTable
@@ -500,36 +418,22 @@ Resources:
     Type: AWS::IAM::Role
     Condition: ECSTaskAccessEnabled
     Properties:
-      Path: /stackhand/
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
+      <<: *functionRole
       Policies:
         - PolicyName: calls
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action:
-                  - logs:CreateLogStream
-                  - logs:PutLogEvents
+                Action: *writeLogs
                 Resource: !GetAtt ECSTaskAccessLogs.Arn
-              - Effect: Allow
-                Action:
-                  - cloudformation:DescribeStackEvents
-                  - cloudformation:DescribeStacks
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - *admitRequests
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-ecs-task-access
               # Metadata only. No action here returns a value.
               - Effect: Allow
-                Action:
-                  - ecs:DescribeTaskDefinition
-                  - ssm:DescribeParameters
+                Action: [ecs:DescribeTaskDefinition, ssm:DescribeParameters]
                 Resource: "*"
               - Effect: Allow
                 Action: secretsmanager:DescribeSecret
@@ -543,51 +447,35 @@ Resources:
                   - !Sub arn:${AWS::Partition}:elasticfilesystem:${AWS::Region}:${AWS::AccountId}:access-point/*
                   - !Sub arn:${AWS::Partition}:elasticfilesystem:${AWS::Region}:${AWS::AccountId}:file-system/*
               - Effect: Allow
-                Action:
-                  - iam:GetRole
-                  - iam:GetRolePolicy
-                  - iam:ListRolePolicies
-                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                Action: [iam:GetRole, iam:GetRolePolicy, iam:ListRolePolicies]
+                Resource: &roles !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
               - Effect: Allow
-                Action:
-                  - iam:DeleteRolePolicy
-                  - iam:PutRolePolicy
-                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                Action: [iam:DeleteRolePolicy, iam:PutRolePolicy]
+                Resource: *roles
                 Condition:
                   StringEquals:
                     iam:ResourceTag/stackhand:task-access: "true"
-                    iam:PermissionsBoundary: !If [HasBoundary, !Ref RequiredPermissionsBoundary, !Ref AWS::NoValue]
+                    iam:PermissionsBoundary: &requiredBoundary !If [HasBoundary, !Ref RequiredPermissionsBoundary, !Ref AWS::NoValue]
               # Never the provider's own roles, even if a stack tag opts them in.
               - Effect: Deny
-                Action:
-                  - iam:DeleteRolePolicy
-                  - iam:PutRolePolicy
-                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/stackhand/*
-              - Effect: Allow
-                Action:
-                  - dynamodb:DeleteItem
-                  - dynamodb:PutItem
-                  - dynamodb:Query
-                Resource: !GetAtt StateTable.Arn
-                Condition:
-                  ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [lease, task-access]
+                Action: [iam:DeleteRolePolicy, iam:PutRolePolicy]
+                Resource: &providerRoles !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/stackhand/*
+              - <<: *useTable
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [lease, task-access]}}
 
   # Custom::EKSServiceAccountTrust
 
   EKSServiceAccountTrustFunction:
     Type: AWS::Serverless::Function
     Condition: EKSTrustEnabled
-    Metadata:
-      BuildMethod: makefile
+    Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-eks-service-account-trust
       Description: Serves Custom::EKSServiceAccountTrust
       CodeUri: .
       MemorySize: 256
       Role: !GetAtt EKSServiceAccountTrustFunctionRole.Arn
-      LoggingConfig:
-        LogGroup: !Ref EKSServiceAccountTrustLogs
+      LoggingConfig: {LogGroup: !Ref EKSServiceAccountTrustLogs}
       Environment:
         Variables:
           STATE_TABLE: !Ref StateTable
@@ -604,28 +492,16 @@ Resources:
     Type: AWS::IAM::Role
     Condition: EKSTrustEnabled
     Properties:
-      Path: /stackhand/
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
+      <<: *functionRole
       Policies:
         - PolicyName: calls
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action:
-                  - logs:CreateLogStream
-                  - logs:PutLogEvents
+                Action: *writeLogs
                 Resource: !GetAtt EKSServiceAccountTrustLogs.Arn
-              - Effect: Allow
-                Action:
-                  - cloudformation:DescribeStackEvents
-                  - cloudformation:DescribeStacks
-                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - *admitRequests
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-eks-service-account-trust
@@ -634,7 +510,7 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/*
               - Effect: Allow
                 Action: iam:GetRole
-                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                Resource: *roles
               - Effect: Allow
                 Action: iam:GetOpenIDConnectProvider
                 Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:oidc-provider/*
@@ -645,24 +521,17 @@ Resources:
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:oidc-provider/oidc-eks.${AWS::Region}.*
               - Effect: Allow
                 Action: iam:UpdateAssumeRolePolicy
-                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                Resource: *roles
                 Condition:
                   StringLike:
                     iam:ResourceTag/stackhand:eks-cluster: "?*"
-                    iam:PermissionsBoundary: !If [HasBoundary, !Ref RequiredPermissionsBoundary, !Ref AWS::NoValue]
+                    iam:PermissionsBoundary: *requiredBoundary
               # Never the provider's own roles, even if a stack tag opts them in.
               - Effect: Deny
                 Action: iam:UpdateAssumeRolePolicy
-                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/stackhand/*
-              - Effect: Allow
-                Action:
-                  - dynamodb:DeleteItem
-                  - dynamodb:PutItem
-                  - dynamodb:Query
-                Resource: !GetAtt StateTable.Arn
-                Condition:
-                  ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [lease, trust-writes]
+                Resource: *providerRoles
+              - <<: *useTable
+                Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [lease, trust-writes]}}
 
   # Alarms. A FAILED answer is not an error: these mean that no answer was sent.
 
@@ -670,127 +539,55 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmDescription: A stackhand function crashed, ran out of memory or could not answer, or a repair failed. A stack may be waiting.
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      # Lambda dates an error from the start of its invocation, up to 15 minutes earlier.
-      EvaluationPeriods: 20
-      DatapointsToAlarm: 1
-      TreatMissingData: notBreaching
+      <<: &onAnyCount
+        AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+        ComparisonOperator: GreaterThanThreshold
+        Threshold: 0
+        # Lambda dates an error from the start of its invocation, up to 15 minutes earlier.
+        EvaluationPeriods: 20
+        DatapointsToAlarm: 1
+        TreatMissingData: notBreaching
       Metrics:
         - {Id: total, Expression: SUM(METRICS())}
-        - Id: ecr_auto_delete
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref ECRAutoDeleteFunction}]}
-            Period: 60
-            Stat: Sum
-        - Id: lightsail_puller_role
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref LightsailPullerRoleFunction}]}
-            Period: 60
-            Stat: Sum
-        - Id: ecr_pull_access
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref ECRPullAccessFunction}]}
-            Period: 60
-            Stat: Sum
-        - Id: lightsail_deployment
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref LightsailDeploymentFunction}]}
-            Period: 60
-            Stat: Sum
-        - Id: repair
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref RepairFunction}]}
-            Period: 60
-            Stat: Sum
+        - {Id: ecr_auto_delete, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: &ecr_auto_delete [{Name: FunctionName, Value: !Ref ECRAutoDeleteFunction}]}}}
+        - {Id: lightsail_puller_role, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: &lightsail_puller_role [{Name: FunctionName, Value: !Ref LightsailPullerRoleFunction}]}}}
+        - {Id: ecr_pull_access, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: &ecr_pull_access [{Name: FunctionName, Value: !Ref ECRPullAccessFunction}]}}}
+        - {Id: lightsail_deployment, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: &lightsail_deployment [{Name: FunctionName, Value: !Ref LightsailDeploymentFunction}]}}}
+        - {Id: repair, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: &repair [{Name: FunctionName, Value: !Ref RepairFunction}]}}}
         - !If
           - ECSTaskAccessEnabled
-          - Id: ecs_task_access
-            ReturnData: false
-            MetricStat:
-              Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref ECSTaskAccessFunction}]}
-              Period: 60
-              Stat: Sum
+          - {Id: ecs_task_access, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: &ecs_task_access [{Name: FunctionName, Value: !Ref ECSTaskAccessFunction}]}}}
           - !Ref AWS::NoValue
         - !If
           - EKSTrustEnabled
-          - Id: eks_service_account_trust
-            ReturnData: false
-            MetricStat:
-              Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref EKSServiceAccountTrustFunction}]}
-              Period: 60
-              Stat: Sum
+          - {Id: eks_service_account_trust, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: &eks_service_account_trust [{Name: FunctionName, Value: !Ref EKSServiceAccountTrustFunction}]}}}
           - !Ref AWS::NoValue
 
   DroppedEventsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmDescription: Lambda dropped an event for a stackhand function. A stack may be waiting, or a repair was missed.
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      # Lambda dates an error from the start of its invocation, up to 15 minutes earlier.
-      EvaluationPeriods: 20
-      DatapointsToAlarm: 1
-      TreatMissingData: notBreaching
+      <<: *onAnyCount
       Metrics:
         - {Id: total, Expression: SUM(METRICS())}
-        - Id: ecr_auto_delete
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: [{Name: FunctionName, Value: !Ref ECRAutoDeleteFunction}]}
-            Period: 60
-            Stat: Sum
-        - Id: lightsail_puller_role
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: [{Name: FunctionName, Value: !Ref LightsailPullerRoleFunction}]}
-            Period: 60
-            Stat: Sum
-        - Id: ecr_pull_access
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: [{Name: FunctionName, Value: !Ref ECRPullAccessFunction}]}
-            Period: 60
-            Stat: Sum
-        - Id: lightsail_deployment
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: [{Name: FunctionName, Value: !Ref LightsailDeploymentFunction}]}
-            Period: 60
-            Stat: Sum
-        - Id: repair
-          ReturnData: false
-          MetricStat:
-            Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: [{Name: FunctionName, Value: !Ref RepairFunction}]}
-            Period: 60
-            Stat: Sum
+        - {Id: ecr_auto_delete, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: *ecr_auto_delete}}}
+        - {Id: lightsail_puller_role, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: *lightsail_puller_role}}}
+        - {Id: ecr_pull_access, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: *ecr_pull_access}}}
+        - {Id: lightsail_deployment, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: *lightsail_deployment}}}
+        - {Id: repair, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: *repair}}}
         - !If
           - ECSTaskAccessEnabled
-          - Id: ecs_task_access
-            ReturnData: false
-            MetricStat:
-              Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: [{Name: FunctionName, Value: !Ref ECSTaskAccessFunction}]}
-              Period: 60
-              Stat: Sum
+          - {Id: ecs_task_access, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: *ecs_task_access}}}
           - !Ref AWS::NoValue
         - !If
           - EKSTrustEnabled
-          - Id: eks_service_account_trust
-            ReturnData: false
-            MetricStat:
-              Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: [{Name: FunctionName, Value: !Ref EKSServiceAccountTrustFunction}]}
-              Period: 60
-              Stat: Sum
+          - {Id: eks_service_account_trust, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: *eks_service_account_trust}}}
           - !Ref AWS::NoValue
 
 Outputs:
+  Version:
+    Description: The release of stackhand that is deployed.
+    Value: 0.2.0
   ECRAutoDeleteImages:
     Description: The ServiceToken of Custom::ECRAutoDeleteImages.
     Value: !GetAtt ECRAutoDeleteFunction.Arn

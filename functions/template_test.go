@@ -48,6 +48,7 @@ func functions(template cfntemplate.Template) map[string]string {
 func TestPermanentNames(t *testing.T) {
 	template := provider(t)
 	got := functions(template)
+	delete(template.Outputs, "Version")
 	for _, output := range template.Outputs {
 		logicalID := strings.TrimSuffix(output.Map["Value"].Map["Fn::GetAtt"].Text, ".Arn")
 		got[logicalID] += " " + output.Map["Export"].Map["Name"].Map["Fn::Sub"].Text + " " + output.Map["Condition"].Text

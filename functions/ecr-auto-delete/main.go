@@ -11,7 +11,7 @@ import (
 )
 
 func main() {
-	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
-		return ecrautodelete.New(cfg, ecrautodelete.Settings{Settings: settings, RepositoryPrefix: os.Getenv("REPOSITORY_PREFIX")}), nil
+	customresource.Start(func(cfg aws.Config, settings customresource.Settings) *customresource.Handler {
+		return ecrautodelete.New(cfg, ecrautodelete.Settings{Settings: settings, RepositoryPrefix: os.Getenv("REPOSITORY_PREFIX")})
 	})
 }

@@ -8,16 +8,16 @@ import (
 
 	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/resource/ecrpullaccess"
-	"stackhand/internal/state"
+	"stackhand/internal/state/dynamotable"
 )
 
 func main() {
-	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
+	customresource.Start(func(cfg aws.Config, settings customresource.Settings) *customresource.Handler {
 		return ecrpullaccess.New(cfg, ecrpullaccess.Settings{
 			Settings:         settings,
-			Store:            state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+			Store:            dynamotable.Open(cfg, os.Getenv("STATE_TABLE"), settings.Local),
 			RepositoryPrefix: os.Getenv("REPOSITORY_PREFIX"),
 			TrustedAccounts:  os.Getenv("TRUSTED_ACCOUNTS"),
-		}), nil
+		})
 	})
 }

@@ -8,15 +8,15 @@ import (
 
 	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/resource/ecstaskaccess"
-	"stackhand/internal/state"
+	"stackhand/internal/state/dynamotable"
 )
 
 func main() {
-	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
+	customresource.Start(func(cfg aws.Config, settings customresource.Settings) *customresource.Handler {
 		return ecstaskaccess.New(cfg, ecstaskaccess.Settings{
 			Settings:                    settings,
-			Store:                       state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+			Store:                       dynamotable.Open(cfg, os.Getenv("STATE_TABLE"), settings.Local),
 			RequiredPermissionsBoundary: os.Getenv("REQUIRED_PERMISSIONS_BOUNDARY"),
-		}), nil
+		})
 	})
 }

@@ -11,10 +11,10 @@ import (
 )
 
 func main() {
-	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
+	customresource.Start(func(cfg aws.Config, settings customresource.Settings) *customresource.Handler {
 		return lightsaildeployment.New(cfg, lightsaildeployment.Settings{
 			Settings:      settings,
 			ServicePrefix: os.Getenv("SERVICE_PREFIX"),
-		}), nil
+		})
 	})
 }

@@ -8,15 +8,15 @@ import (
 
 	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/resource/lightsailpullerrole"
-	"stackhand/internal/state"
+	"stackhand/internal/state/dynamotable"
 )
 
 func main() {
-	customresource.Start(func(cfg aws.Config, settings customresource.Settings) (*customresource.Handler, error) {
+	customresource.Start(func(cfg aws.Config, settings customresource.Settings) *customresource.Handler {
 		return lightsailpullerrole.New(cfg, lightsailpullerrole.Settings{
 			Settings:      settings,
-			Store:         state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+			Store:         dynamotable.Open(cfg, os.Getenv("STATE_TABLE"), settings.Local),
 			ServicePrefix: os.Getenv("SERVICE_PREFIX"),
-		}), nil
+		})
 	})
 }

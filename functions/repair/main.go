@@ -9,18 +9,14 @@ import (
 
 	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/resource/repair"
-	"stackhand/internal/state"
+	"stackhand/internal/state/dynamotable"
 )
 
 func main() {
-	cfg, settings, err := customresource.Environment()
-	if err != nil {
-		settings.Log.Error("the function could not start", "error", err.Error())
-		os.Exit(1)
-	}
+	cfg, settings := customresource.Environment()
 	lambda.Start(repair.New(cfg, repair.Settings{
-		Log:           settings.Log,
-		Store:         state.New(cfg, os.Getenv("STATE_TABLE"), settings.Local),
+		Settings:      settings,
+		Store:         dynamotable.Open(cfg, os.Getenv("STATE_TABLE"), settings.Local),
 		ServicePrefix: os.Getenv("SERVICE_PREFIX"),
 	}))
 }

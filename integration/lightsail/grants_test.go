@@ -21,7 +21,7 @@ import (
 	"stackhand/internal/ecr/ecrpolicy"
 	"stackhand/internal/iam/sharedpolicy"
 	"stackhand/internal/resource/ecrpullaccess"
-	"stackhand/internal/state"
+	"stackhand/internal/state/dynamotable"
 )
 
 const (
@@ -113,7 +113,7 @@ func BenchmarkGrants(b *testing.B) {
 			b.StopTimer()
 			cloud, table := newRepository(b)
 			cloud.Provide(ecrpullaccess.Type, sandbox.Function{Handler: ecrpullaccess.New(cloud.Config(), ecrpullaccess.Settings{
-				Settings: customresource.Settings{Transport: cloud}, Store: state.New(cloud.Config(), table, free), TrustedAccounts: "111122223333",
+				Settings: customresource.Settings{Transport: cloud}, Store: dynamotable.Open(cloud.Config(), table, free), TrustedAccounts: "111122223333",
 			})})
 			b.StartTimer()
 			grantAll(b, cloud, cfn.RequestCreate, atOnce)

@@ -18,11 +18,12 @@ import (
 	"stackhand/internal/base/parallel"
 	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/state"
+	"stackhand/internal/state/dynamotable"
 )
 
 func TestBothStoresKeepOneContract(t *testing.T) {
 	for name, clause := range map[string]func(*testing.T, *state.Store){
-		"records":                    keepsRecords,
+		"items":                      keepsItems,
 		"one holder at a time":       admitsOneHolder,
 		"an expired lease is taken":  handsOnAnExpiredLease,
 		"a dead holder keeps a name": keepsADeadHoldersLease,
@@ -30,32 +31,34 @@ func TestBothStoresKeepOneContract(t *testing.T) {
 		t.Run(name+"/memory", func(t *testing.T) { clause(t, state.InMemory()) })
 		t.Run(name+"/DynamoDB", func(t *testing.T) {
 			cloud, table := newCloud(t)
-			clause(t, state.New(cloud.Config(), table, false))
+			clause(t, dynamotable.Open(cloud.Config(), table, false))
 		})
 	}
 }
 
-func keepsRecords(t *testing.T, store *state.Store) {
-	ctx, key := t.Context(), func(name string) state.Key { return state.Key{Kind: "grant", Name: name} }
+func confirmed(context.Context) error { return nil }
+
+func keepsItems(t *testing.T, store *state.Store) {
+	ctx, items := t.Context(), state.Items[string]{Store: store, Kind: "grant"}
 	must(t, errors.Join(
-		store.Put(ctx, key("web#a"), "old"), store.Put(ctx, key("web#a"), `"né"`), store.Put(ctx, key("web#b"), "b"), store.Put(ctx, key("web2#a"), "c"),
-		store.Put(ctx, state.Key{Kind: "other", Name: "web#c"}, "d"), store.Delete(ctx, key("web#b")), store.Delete(ctx, key("absent")),
+		items.Put(ctx, "web#a", "old"), items.Put(ctx, "web#a", `"né"`), items.Put(ctx, "web#b", "b"), items.Put(ctx, "web2#a", "c"),
+		state.Items[string]{Store: store, Kind: "other"}.Put(ctx, "web#c", "d"), items.Remove(ctx, "web#b"), items.Remove(ctx, "absent"),
 	))
 	for prefix, want := range map[string]map[string]string{"web#": {"web#a": `"né"`}, "": {"web#a": `"né"`, "web2#a": "c"}, "api#": {}} {
-		got, err := state.List[string](ctx, store, "grant", prefix)
+		got, err := items.List(ctx, prefix)
 		if diff := cmp.Diff(want, got); diff != "" || err != nil {
 			t.Errorf("List(%q) = %v (-want +got):\n%s", prefix, err, diff)
 		}
 	}
-	if _, found, err := state.Get[string](ctx, store, key("web")); found || err != nil {
+	if _, found, err := items.Get(ctx, "web"); found || err != nil {
 		t.Errorf("Get() of a mere prefix = %v, %v", found, err)
 	}
 
 	// More than DynamoDB's page of 1 MB.
 	for i := range 5 {
-		must(t, store.Put(ctx, key(fmt.Sprint("big#", i)), strings.Repeat("x", 300_000)))
+		must(t, items.Put(ctx, fmt.Sprint("big#", i), strings.Repeat("x", 300_000)))
 	}
-	if got, err := state.List[string](ctx, store, "grant", "big#"); len(got) != 5 || err != nil {
+	if got, err := items.List(ctx, "big#"); len(got) != 5 || err != nil {
 		t.Errorf("List() gave %d of 5 large records, %v", len(got), err)
 	}
 }
@@ -66,7 +69,7 @@ func admitsOneHolder(t *testing.T, store *state.Store) {
 	group := parallel.NewGroup(t.Context(), holders)
 	for range holders {
 		group.Go(func(ctx context.Context) error {
-			return store.Hold(ctx, "web", func(context.Context, *state.Lease) error {
+			return store.Hold(ctx, "web", confirmed, func(context.Context, *state.Lease) error {
 				read := count.Load()
 				time.Sleep(20 * time.Millisecond) // room for a second holder to lose an update
 				count.Store(read + 1)
@@ -82,12 +85,12 @@ func admitsOneHolder(t *testing.T, store *state.Store) {
 func handsOnAnExpiredLease(t *testing.T, store *state.Store) {
 	const linger = 300 * time.Millisecond
 	var expiry time.Time
-	must(t, store.Hold(t.Context(), "web", func(_ context.Context, lease *state.Lease) error {
+	must(t, store.Hold(t.Context(), "web", confirmed, func(_ context.Context, lease *state.Lease) error {
 		lease.Linger(linger)
 		expiry = time.Now().Add(linger)
 		return nil
 	}))
-	must(t, store.Hold(t.Context(), "web", func(context.Context, *state.Lease) error {
+	must(t, store.Hold(t.Context(), "web", confirmed, func(context.Context, *state.Lease) error {
 		if time.Now().Before(expiry) {
 			return errors.New("took the lease before it expired")
 		}
@@ -98,13 +101,13 @@ func handsOnAnExpiredLease(t *testing.T, store *state.Store) {
 func keepsADeadHoldersLease(t *testing.T, store *state.Store) {
 	dying, die := context.WithCancel(t.Context())
 	defer die()
-	_ = store.Hold(dying, "web", func(ctx context.Context, _ *state.Lease) error { die(); return ctx.Err() })
+	_ = store.Hold(dying, "web", confirmed, func(ctx context.Context, _ *state.Lease) error { die(); return ctx.Err() })
 
 	nothing := func(context.Context, *state.Lease) error { return nil }
-	must(t, store.Hold(t.Context(), "api", nothing))
+	must(t, store.Hold(t.Context(), "api", confirmed, nothing))
 	brief, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
-	if err := store.Hold(brief, "web", nothing); !errors.Is(err, context.DeadlineExceeded) {
+	if err := store.Hold(brief, "web", confirmed, nothing); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("Hold() = %v, want it to wait", err)
 	}
 }
@@ -119,9 +122,9 @@ func TestStoredItems(t *testing.T) {
 		}
 		return nil
 	})
-	store := state.New(cloud.Config(), table, false)
-	must(t, store.Hold(t.Context(), "web", func(ctx context.Context, _ *state.Lease) error {
-		return store.Put(ctx, state.Key{Kind: "grant", Name: "web#a"}, []int{1})
+	store := dynamotable.Open(cloud.Config(), table, false)
+	must(t, store.Hold(t.Context(), "web", confirmed, func(ctx context.Context, _ *state.Lease) error {
+		return state.Items[[]int]{Store: store, Kind: "grant"}.Put(ctx, "web#a", []int{1})
 	}))
 	slices.Sort(items)
 	want := []string{"data S [1]", "expires N *", "holder S *", "pk S grant", "pk S lease", "sk S web", "sk S web#a"}

@@ -1,83 +1,133 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
+	"sync/atomic"
 	"time"
 
+	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/parallel"
 	"stackhand/internal/base/wait"
 )
 
 const (
 	// LeaseTime is the longest that a dead holder keeps the others out.
 	LeaseTime = 20 * time.Second
-	// WorkTime is how much of that a holder may use. The rest lets a write that
+	// workTime is how much of that a holder may use. The rest lets a write that
 	// it gave up on land, and allows for clocks that differ.
-	WorkTime = 10 * time.Second
+	workTime = 10 * time.Second
 
-	maxRounds = 5
-	claimPoll = 100 * time.Millisecond
+	acquirePoll = 100 * time.Millisecond
+	// releaseTime bounds tidying up, which only saves the next holder a wait.
+	releaseTime = time.Second
 )
 
-// Lease is one turn at holding a name.
-type Lease struct{ linger time.Duration }
+// Lease is one turn at holding a name. Every write under it goes through Write.
+type Lease struct {
+	checked chan struct{}
+	refusal error
+	linger  time.Duration
+	// unanswered is set once a write has ended with no word on whether it landed.
+	unanswered atomic.Bool
+}
+
+// Confirmed waits for Hold's confirm, and says why nothing may be written, if so.
+func (l *Lease) Confirmed() error {
+	<-l.checked
+	return l.refusal
+}
+
+// Write sends a write once, if the lease is confirmed. After a passing fault
+// Hold starts its work again, so that the write rests on a new read.
+func (l *Lease) Write(ctx context.Context, write func(context.Context) error) error {
+	if err := cmp.Or(l.Confirmed(), ctx.Err()); err != nil {
+		return err
+	}
+	err := write(awscall.Once(ctx))
+	if awscall.MayLand(err) {
+		l.unanswered.Store(true)
+	}
+	return err
+}
 
 // Linger keeps the next holder out for d after the work ends, without delaying
 // this one. Use it after a write that readers do not see at once.
 func (l *Lease) Linger(d time.Duration) { l.linger = d }
 
 // Hold waits for the lease on name, usually an ARN, and runs work under it.
+// confirm runs beside work, and its error counts only if work writes. So does
+// a table that is gone: work with nothing to write still succeeds.
 //
-// The context that work gets ends well before the lease does, so a call made
-// with it, retries included, cannot write under another's lease. Work that it
-// cuts short starts over under a new lease: so read inside work, and do any
-// long wait outside.
-func (s *Store) Hold(ctx context.Context, name string, work func(context.Context, *Lease) error) error {
-	for round := 1; ; round++ {
-		ranOut, err := s.holdOnce(ctx, name, work)
+// The context that work gets ends well before the lease does, so it cannot
+// write under another's. Work that is cut short, or that meets a passing fault,
+// starts over: so read inside work, and do any long wait outside.
+func (s *Store) Hold(ctx context.Context, name string, confirm func(context.Context) error, work func(context.Context, *Lease) error) error {
+	for {
+		ranOut, err := s.holdOnce(ctx, name, confirm, work)
 		if !ranOut {
 			return err
 		}
-		if round == maxRounds {
-			// Not wrapped: the lease's deadline is not the invocation's, and is no reason to hop.
-			return fmt.Errorf("the work on %s outlasted its lease of %s, %d times: %s", name, WorkTime, round, err.Error())
-		}
 		logctx.From(ctx).Warn("the lease ran out; starting over", "lease", name, "error", err.Error())
+		// Give the others their turn, and keep the cause in case time ends here.
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(2 * acquirePoll):
+		}
 	}
 }
 
-func (s *Store) holdOnce(ctx context.Context, name string, work func(context.Context, *Lease) error) (ranOut bool, err error) {
-	holder := rand.Text()
-	var claimed time.Time
+func (s *Store) holdOnce(ctx context.Context, name string, confirm func(context.Context) error, work func(context.Context, *Lease) error) (ranOut bool, err error) {
+	holder, acquired := rand.Text(), time.Now()
 	// Waiters that arrive together would otherwise poll in step, and leave the lease idle between.
-	patience := wait.For{What: "the lease on " + name, Every: claimPoll/2 + mathrand.N(claimPoll)}
-	err = patience.Until(ctx, func(ctx context.Context) (bool, error) {
-		claimed = time.Now()
-		return s.table.claim(ctx, name, holder, claimed.Add(LeaseTime))
+	patience := wait.For{What: "the lease on " + name, Every: acquirePoll/2 + mathrand.N(acquirePoll)}
+	unheld := patience.Until(ctx, func(ctx context.Context) (bool, error) {
+		acquired = time.Now()
+		return s.table.Acquire(ctx, name, holder, acquired.Add(LeaseTime))
 	})
-	if err != nil {
-		return false, err
+	if unheld != nil && !awscall.Lasting(unheld) {
+		return false, unheld
 	}
 
-	held, cancel := context.WithDeadline(ctx, claimed.Add(WorkTime))
+	held, cancel := context.WithDeadline(ctx, acquired.Add(workTime))
 	defer cancel()
-	var lease Lease
-	if err = work(held, &lease); err != nil && held.Err() != nil {
-		// A write may still be on its way, so the lease is left to expire.
-		return ctx.Err() == nil, err
+	lease := &Lease{checked: make(chan struct{}), refusal: unheld}
+	go func() {
+		defer close(lease.checked)
+		lease.refusal = cmp.Or(lease.refusal, parallel.Recovering(held, confirm))
+	}()
+	err = awscall.Redo(held, func(ctx context.Context) error { return work(ctx, lease) })
+	if err == nil && held.Err() != nil {
+		err = fmt.Errorf("no time left under the lease on %s: %w", name, held.Err())
 	}
+	ranOut = !awscall.Lasting(err) && held.Err() != nil && ctx.Err() == nil
+	cancel()
+	<-lease.checked
+	if unheld == nil {
+		s.end(ctx, name, holder, lease)
+	}
+	return ranOut, err
+}
 
-	var unreleased error
+func (s *Store) end(ctx context.Context, name, holder string, lease *Lease) {
+	ctx, cancel := context.WithTimeout(ctx, releaseTime)
+	defer cancel()
+	if lease.unanswered.Load() {
+		// That write may yet land, and would undo whatever the next holder wrote.
+		lease.linger = LeaseTime
+	}
+	var err error
 	if lease.linger > 0 {
-		_, unreleased = s.table.claim(held, name, holder, time.Now().Add(lease.linger))
+		_, err = s.table.Acquire(ctx, name, holder, time.Now().Add(lease.linger))
 	} else {
-		unreleased = s.table.release(held, name, holder)
+		err = s.table.Release(ctx, name, holder)
 	}
-	if unreleased != nil {
-		logctx.From(ctx).Warn("the lease is left to expire", "lease", name, "error", unreleased.Error())
+	if err != nil {
+		logctx.From(ctx).Warn("the lease is left to expire", "lease", name, "error", err.Error())
 	}
-	return false, err
 }

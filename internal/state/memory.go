@@ -9,12 +9,17 @@ import (
 
 // memoryTable is the table's twin. Like it, it does nothing once the context has ended.
 type memoryTable struct {
-	mu      sync.Mutex
-	leases  map[string]claim
-	records map[Key]string
+	mu     sync.Mutex
+	leases map[string]holding
+	items  map[Key]string
 }
 
-type claim struct {
+// NewMemoryTable returns an empty Table.
+func NewMemoryTable() Table {
+	return &memoryTable{leases: map[string]holding{}, items: map[Key]string{}}
+}
+
+type holding struct {
 	holder string
 	expiry time.Time
 }
@@ -29,17 +34,17 @@ func (t *memoryTable) locked(ctx context.Context, do func()) error {
 	return nil
 }
 
-func (t *memoryTable) claim(ctx context.Context, name, holder string, expiry time.Time) (won bool, err error) {
+func (t *memoryTable) Acquire(ctx context.Context, name, holder string, expiry time.Time) (won bool, err error) {
 	err = t.locked(ctx, func() {
 		current := t.leases[name]
 		if won = current.holder == holder || current.expiry.Before(time.Now()); won {
-			t.leases[name] = claim{holder: holder, expiry: expiry}
+			t.leases[name] = holding{holder: holder, expiry: expiry}
 		}
 	})
 	return won, err
 }
 
-func (t *memoryTable) release(ctx context.Context, name, holder string) error {
+func (t *memoryTable) Release(ctx context.Context, name, holder string) error {
 	return t.locked(ctx, func() {
 		if t.leases[name].holder == holder {
 			delete(t.leases, name)
@@ -47,18 +52,18 @@ func (t *memoryTable) release(ctx context.Context, name, holder string) error {
 	})
 }
 
-func (t *memoryTable) put(ctx context.Context, key Key, data string) error {
-	return t.locked(ctx, func() { t.records[key] = data })
+func (t *memoryTable) Put(ctx context.Context, key Key, data string) error {
+	return t.locked(ctx, func() { t.items[key] = data })
 }
 
-func (t *memoryTable) remove(ctx context.Context, key Key) error {
-	return t.locked(ctx, func() { delete(t.records, key) })
+func (t *memoryTable) Remove(ctx context.Context, key Key) error {
+	return t.locked(ctx, func() { delete(t.items, key) })
 }
 
-func (t *memoryTable) list(ctx context.Context, kind, prefix string) (map[string]string, error) {
+func (t *memoryTable) List(ctx context.Context, kind, prefix string) (map[string]string, error) {
 	items := map[string]string{}
 	err := t.locked(ctx, func() {
-		for key, data := range t.records {
+		for key, data := range t.items {
 			if key.Kind == kind && strings.HasPrefix(key.Name, prefix) {
 				items[key.Name] = data
 			}

@@ -1,51 +1,39 @@
 // Package state keeps what the functions share between invocations: leases,
-// which let one writer at a time edit something that AWS cannot lock, and
-// records, which say what each custom resource owns.
+// which let one writer at a time edit something that AWS cannot lock; claims,
+// which say what each custom resource owns; and the journal of recent writes.
 package state
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-
-	"stackhand/internal/base/awscall"
 )
 
-// Store holds leases and records. It is safe for concurrent use.
-type Store struct{ table table }
+// Store is the state table. It is safe for concurrent use.
+type Store struct{ table Table }
 
-// table is what DynamoDB and its twin each provide. Reads see every earlier write.
-type table interface {
-	// claim gives holder the lease until expiry, unless another holds it now.
-	claim(ctx context.Context, name, holder string, expiry time.Time) (bool, error)
-	// release ends the lease if holder still has it.
-	release(ctx context.Context, name, holder string) error
+// Table is what DynamoDB and its twin in memory provide. Reads see every earlier write.
+type Table interface {
+	// Acquire gives holder the lease until expiry, unless another holds it now.
+	Acquire(ctx context.Context, name, holder string, expiry time.Time) (bool, error)
+	// Release ends the lease if holder still has it.
+	Release(ctx context.Context, name, holder string) error
 
-	put(ctx context.Context, key Key, data string) error
-	remove(ctx context.Context, key Key) error
-	list(ctx context.Context, kind, prefix string) (map[string]string, error)
+	Put(ctx context.Context, key Key, data string) error
+	Remove(ctx context.Context, key Key) error
+	// List returns, by name, the data of a kind's items whose names start with prefix.
+	List(ctx context.Context, kind, prefix string) (map[string]string, error)
 }
 
-// New returns a function's store: the DynamoDB table of that name (STATE_TABLE),
-// or memory if local is set, as it is under sam local invoke.
-func New(cfg aws.Config, tableName string, local bool) *Store {
-	if local {
-		return InMemory()
-	}
-	return &Store{table: dynamoTable{api: dynamodb.NewFromConfig(awscall.Configure(cfg)), name: tableName}}
-}
+// New returns the store that is kept in table.
+func New(table Table) *Store { return &Store{table: table} }
 
-// InMemory returns an empty store. Tests and the demo share one among their
-// functions, in place of the table.
-func InMemory() *Store {
-	return &Store{table: &memoryTable{leases: map[string]claim{}, records: map[Key]string{}}}
-}
+// InMemory returns an empty store, in place of the table.
+func InMemory() *Store { return New(NewMemoryTable()) }
 
-// Key names a record. Neither part may be empty, and the kind "lease" is taken.
+// Key names an item. Neither part may be empty, and the kind "lease" is taken.
 type Key struct {
 	// Kind is the item's pk, such as "grant".
 	Kind string
@@ -53,38 +41,57 @@ type Key struct {
 	Name string
 }
 
-// Put stores record as JSON, in place of any that the key had.
-func (s *Store) Put(ctx context.Context, key Key, record any) error {
-	data, err := json.Marshal(record)
+// ErrDamaged means that an item's data cannot be decoded.
+var ErrDamaged = errors.New("is damaged")
+
+// Items is the items of one kind, each a T stored as JSON.
+type Items[T any] struct {
+	Store *Store
+	Kind  string
+}
+
+// List returns, by name, the items whose names start with prefix. If some are
+// damaged, it returns the others with ErrDamaged.
+func (i Items[T]) List(ctx context.Context, prefix string) (map[string]T, error) {
+	stored, err := i.Store.table.List(ctx, i.Kind, prefix)
+	items := make(map[string]T, len(stored))
+	for name, data := range stored {
+		if item, damaged := i.decode(name, data); damaged != nil {
+			err = errors.Join(err, damaged)
+		} else {
+			items[name] = item
+		}
+	}
+	return items, err
+}
+
+// Get returns one item, and whether it exists. A damaged one does.
+func (i Items[T]) Get(ctx context.Context, name string) (item T, found bool, err error) {
+	stored, err := i.Store.table.List(ctx, i.Kind, name)
+	data, found := stored[name]
+	if found {
+		item, err = i.decode(name, data)
+	}
+	return item, found, err
+}
+
+func (i Items[T]) decode(name, data string) (item T, err error) {
+	if err := json.Unmarshal([]byte(data), &item); err != nil {
+		return *new(T), fmt.Errorf("state item %s %s %w: %w", i.Kind, name, ErrDamaged, err)
+	}
+	return item, nil
+}
+
+// Put stores an item, in place of any that had its name.
+func (i Items[T]) Put(ctx context.Context, name string, item T) error {
+	data, err := json.Marshal(item)
 	if err != nil {
 		return err
 	}
-	return s.table.put(ctx, key, string(data))
+	return i.Store.table.Put(ctx, Key{Kind: i.Kind, Name: name}, string(data))
 }
 
-// Delete removes a record, if there is one.
-func (s *Store) Delete(ctx context.Context, key Key) error { return s.table.remove(ctx, key) }
-
-// List returns, by name, the records of a kind whose names start with prefix.
-func List[T any](ctx context.Context, s *Store, kind, prefix string) (map[string]T, error) {
-	items, err := s.table.list(ctx, kind, prefix)
-	if err != nil {
-		return nil, err
-	}
-	records := make(map[string]T, len(items))
-	for name, data := range items {
-		var record T
-		if err := json.Unmarshal([]byte(data), &record); err != nil {
-			return nil, fmt.Errorf("state item %s %s is damaged: %w", kind, name, err)
-		}
-		records[name] = record
-	}
-	return records, nil
-}
-
-// Get returns one record, and whether it exists.
-func Get[T any](ctx context.Context, s *Store, key Key) (T, bool, error) {
-	records, err := List[T](ctx, s, key.Kind, key.Name)
-	record, found := records[key.Name]
-	return record, found, err
+// Remove deletes an item, if there is one.
+func (i Items[T]) Remove(ctx context.Context, name string) error {
+	return i.Store.table.Remove(ctx, Key{Kind: i.Kind, Name: name})
 }

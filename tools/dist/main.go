@@ -81,6 +81,7 @@ func packagedTemplate(arch string) ([]byte, map[string]string, error) {
 		return nil, nil, err
 	}
 	root := document.Content[0]
+	expand(root)
 
 	// The binaries are already built, so no other architecture can work.
 	architecture := field(field(root, "Parameters"), "Architecture")
@@ -105,6 +106,20 @@ func packagedTemplate(arch string) ([]byte, map[string]string, error) {
 	encoder.SetIndent(2)
 	err = encoder.Encode(&document)
 	return packaged.Bytes(), zips, err
+}
+
+// expand writes out every alias and merge, which SAM reads but CloudFormation does not.
+func expand(node *yaml.Node) {
+	if node.Kind == yaml.AliasNode {
+		*node = *node.Alias
+	}
+	node.Anchor = ""
+	for _, child := range node.Content {
+		expand(child)
+	}
+	if node.Kind == yaml.MappingNode && len(node.Content) > 0 && node.Content[0].Tag == "!!merge" {
+		node.Content = slices.Concat(node.Content[1].Content, node.Content[2:])
+	}
 }
 
 // field panics if the key is absent: the template is ours, and tests package it.

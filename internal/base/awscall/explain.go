@@ -8,19 +8,6 @@ import (
 	"github.com/aws/smithy-go"
 )
 
-// Code returns the AWS error code in err, or "" if it has none.
-func Code(err error) string {
-	if api, ok := errors.AsType[smithy.APIError](err); ok {
-		return api.ErrorCode()
-	}
-	return ""
-}
-
-// Denied reports whether IAM refused the call. It never means "missing".
-func Denied(err error) bool {
-	return strings.HasPrefix(Code(err), "AccessDenied")
-}
-
 // Explain rewords an SDK error as "ecr:DescribeImages on ARN: Code: message",
 // keeping it for errors.Is and errors.As. Other errors, and nil, pass through.
 func Explain(err error, resource string) error {

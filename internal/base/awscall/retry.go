@@ -1,4 +1,8 @@
 // Package awscall sets how every AWS call is retried, timed out and explained.
+//
+// A fault is passing (throttling, a 5xx, a dropped or slow reply) or lasting
+// (denied, invalid). A lasting one is never retried. How long a passing one is
+// depends on the call's context: see Patiently and Once.
 package awscall
 
 import (
@@ -16,19 +20,19 @@ import (
 )
 
 const (
-	// maxFaults bounds a call's attempts that fail for any reason but throttling.
-	maxFaults = 6
+	// defaultFaults suits a person at a terminal. Throttling does not count.
+	defaultFaults = 6
 	// The backoff grows in steps rather than doubling: with many calls in
 	// flight, one unlucky call would otherwise idle long after the rest.
 	backoffStep = 100 * time.Millisecond
-	maxBackoff  = 3 * time.Second
+	maxBackoff  = 2 * time.Second
 
 	maxAttemptTime = 20 * time.Second
 )
 
-// Configure returns cfg with our retry and timeout policy: a throttled call
-// backs off for as long as its context lasts, other passing faults get a few
-// attempts, and an attempt with no reply is abandoned.
+// Configure returns cfg with our retry and timeout policy. By default a
+// throttled call backs off for as long as its context lasts, other passing
+// faults get a few attempts, and an attempt with no reply is abandoned.
 func Configure(cfg aws.Config) aws.Config {
 	cfg.RetryMaxAttempts = 0
 	cfg.Retryer = func() aws.Retryer {
@@ -36,89 +40,110 @@ func Configure(cfg aws.Config) aws.Config {
 			// The default quota runs out under sustained throttling.
 			o.RateLimiter = ratelimit.None
 		})
-		return patientRetryer{standard}
+		return unlimitedRetryer{standard}
 	}
 	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), func(stack *middleware.Stack) error {
-		if _, configured := stack.Finalize.Get(attemptTimeout.ID()); configured {
+		const callID, attemptID = "stackhand.Call", "stackhand.Attempt"
+		if _, configured := stack.Finalize.Get(callID); configured {
 			return nil
 		}
+		c, retries := &call{}, new(retry.Attempt).ID()
 		return errors.Join(
-			stack.Finalize.Insert(limitFaults(), new(retry.Attempt).ID(), middleware.After),
-			stack.Finalize.Add(attemptTimeout, middleware.After),
+			stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc(callID, c.whole), retries, middleware.Before),
+			stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc(attemptID, c.attempt), retries, middleware.After),
 		)
 	})
 	return cfg
 }
 
-type patientRetryer struct{ aws.RetryerV2 }
-
-// MaxAttempts is unlimited; limitFaults ends the attempts instead.
-func (patientRetryer) MaxAttempts() int { return 0 }
-
-func (patientRetryer) RetryDelay(attempt int, _ error) (time.Duration, error) {
-	return rand.N(min(time.Duration(attempt+1)*backoffStep, maxBackoff)), nil
+// patience is how the calls under one context are retried.
+type patience struct {
+	endless, once bool
+	attemptTime   time.Duration
 }
 
-// limitFaults counts for one call. The retryer's own count includes throttled
-// attempts, after a few of which a single passing fault would be final.
-func limitFaults() middleware.FinalizeMiddleware {
-	faults := 0
-	return middleware.FinalizeMiddlewareFunc("stackhand.LimitFaults",
-		func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
-			out, metadata, err := next.HandleFinalize(ctx, in)
-			if err != nil && !Throttled(err) {
-				faults++
-			}
-			if err != nil && faults >= maxFaults {
-				err = finalError{err}
-			}
-			return out, metadata, err
-		})
+type patienceKey struct{}
+
+func patienceOf(ctx context.Context) patience {
+	if p, ok := ctx.Value(patienceKey{}).(patience); ok {
+		return p
+	}
+	return patience{attemptTime: maxAttemptTime}
 }
 
-type finalError struct{ error }
-
-func (e finalError) Unwrap() error      { return e.error }
-func (finalError) RetryableError() bool { return false }
-
-// Throttled reports whether AWS refused a call because of its rate.
-func Throttled(err error) bool {
-	return retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool()
+// Patiently retries passing faults for as long as the context lasts. budget is
+// about how long that is: the wait for one reply leaves time for another attempt.
+func Patiently(ctx context.Context, budget time.Duration) context.Context {
+	return context.WithValue(ctx, patienceKey{}, patience{endless: true, attemptTime: min(budget/2, maxAttemptTime)})
 }
 
-type attemptTimeKey struct{}
-
-// WithBudget shortens the wait for each reply to suit an invocation that has
-// only budget to work in, so that a hung call fails before the budget ends.
-func WithBudget(ctx context.Context, budget time.Duration) context.Context {
-	return context.WithValue(ctx, attemptTimeKey{}, min(budget/2, maxAttemptTime))
+// Once makes a single attempt at each call. It is for a write that rests on an
+// earlier read, which may be out of date by the second attempt.
+func Once(ctx context.Context) context.Context {
+	return context.WithValue(ctx, patienceKey{}, patience{once: true, attemptTime: patienceOf(ctx).attemptTime})
 }
 
-var attemptTimeout = middleware.FinalizeMiddlewareFunc("stackhand.AttemptTimeout",
-	func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
-		limit, ok := ctx.Value(attemptTimeKey{}).(time.Duration)
-		if !ok {
-			limit = maxAttemptTime
+// Backoff returns the pause after so many attempts.
+func Backoff(attempts int) time.Duration {
+	return time.Millisecond + rand.N(min(time.Duration(attempts+1)*backoffStep, maxBackoff))
+}
+
+// Redo calls do until it ends in anything but a passing fault. If the context
+// ends first, the error wraps both the context's and the last fault.
+func Redo(ctx context.Context, do func(context.Context) error) error {
+	for attempts := 1; ; attempts++ {
+		err := do(ctx)
+		if !Passing(err) || attempts >= defaultFaults && !patienceOf(ctx).endless {
+			return err
 		}
-		attempt, cancel := context.WithTimeout(ctx, limit)
-		defer cancel()
-		out, metadata, err := next.HandleFinalize(attempt, in)
-		if err != nil && attempt.Err() != nil && ctx.Err() == nil {
-			deadline, bounded := ctx.Deadline()
-			err = noReplyError{after: limit, timeForAnother: !bounded || time.Until(deadline) > limit+maxBackoff}
+		select {
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		case <-time.After(Backoff(attempts)):
 		}
+	}
+}
+
+type unlimitedRetryer struct{ aws.RetryerV2 }
+
+// MaxAttempts is unlimited; call.attempt ends the attempts instead.
+func (unlimitedRetryer) MaxAttempts() int { return 0 }
+
+func (unlimitedRetryer) RetryDelay(attempt int, _ error) (time.Duration, error) {
+	return Backoff(attempt), nil
+}
+
+// call follows the attempts at one call.
+type call struct {
+	faults    int
+	lastFault error
+}
+
+// whole says what a call was waiting out when its time ended.
+func (c *call) whole(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+	out, metadata, err := next.HandleFinalize(ctx, in)
+	if err != nil && ctx.Err() != nil && c.lastFault != nil {
+		err = fmt.Errorf("%w, after %w", ctx.Err(), c.lastFault)
+	}
+	return out, metadata, err
+}
+
+func (c *call) attempt(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+	p := patienceOf(ctx)
+	attempt, cancel := context.WithTimeout(ctx, p.attemptTime)
+	defer cancel()
+	out, metadata, err := next.HandleFinalize(attempt, in)
+	if err == nil || ctx.Err() != nil {
 		return out, metadata, err
-	})
-
-// noReplyError does not wrap the context's error: a hung call is a failure,
-// whereas running out of time is a reason to hop.
-type noReplyError struct {
-	after          time.Duration
-	timeForAnother bool
+	}
+	if attempt.Err() != nil {
+		// Not wrapped: this deadline is not the caller's.
+		err = fmt.Errorf("no reply within %s", p.attemptTime.Round(time.Millisecond))
+	} else if !retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool() {
+		return out, metadata, err
+	}
+	if c.lastFault = err; !retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool() {
+		c.faults++
+	}
+	return out, metadata, passingError{error: err, retry: !p.once && (p.endless || c.faults < defaultFaults)}
 }
-
-func (e noReplyError) Error() string {
-	return fmt.Sprintf("no reply within %s", e.after.Round(time.Millisecond))
-}
-
-func (e noReplyError) RetryableError() bool { return e.timeForAnother }

@@ -46,6 +46,11 @@ func Do(ctx context.Context, tasks ...func(context.Context) error) error {
 	return g.Wait()
 }
 
+// All runs all tasks at once, each to its end, and returns all the errors.
+func All(ctx context.Context, tasks ...func(context.Context) error) error {
+	return Each(ctx, len(tasks), tasks, func(ctx context.Context, task func(context.Context) error) error { return task(ctx) })
+}
+
 // Each runs do on every item, at most limit at a time, and returns all the
 // errors. One item's failure neither hides another's nor cuts its work short.
 func Each[T any](ctx context.Context, limit int, items []T, do func(context.Context, T) error) error {

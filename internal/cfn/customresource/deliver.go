@@ -43,6 +43,16 @@ func destination(raw string, local bool) (*url.URL, error) {
 	return to, nil
 }
 
+// signedAt returns when the response URL was signed, which is when the request
+// was sent, or the zero time if the URL does not say.
+func signedAt(to *url.URL) time.Time {
+	if to == nil {
+		return time.Time{}
+	}
+	date, _ := time.Parse("20060102T150405Z", to.Query().Get("X-Amz-Date"))
+	return date
+}
+
 // deliver PUTs the answer, retrying what may pass.
 func deliver(ctx context.Context, transport http.RoundTripper, to *url.URL, body []byte) error {
 	attemptTime := maxPutTime

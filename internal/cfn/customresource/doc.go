@@ -1,8 +1,9 @@
-// Package customresource speaks CloudFormation's custom resource protocol, so
-// that a resource supplies only a properties type and two verbs.
+// Package customresource is the engine behind every resource. It speaks
+// CloudFormation's protocol and owns the lifecycle, so that a resource only
+// looks at AWS and makes it so.
 //
-// It makes sure that every request gets one timely answer. It decodes and
-// checks properties, refuses a request that CloudFormation is not waiting for,
-// turns panics and hung calls into FAILED, continues long work in a fresh
-// invocation, and delivers the answer. A resource never sees the response URL.
+// The engine checks properties, admits only the request that CloudFormation is
+// waiting for (admission.go), outlasts passing faults across invocations
+// (run.go, hop.go), decides which errors fail a stack and which are warnings
+// (lifecycle.go), and delivers one timely answer (deliver.go).
 package customresource

@@ -4,7 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"regexp"
+	"strings"
 
 	"github.com/aws/aws-lambda-go/cfn"
 
@@ -26,15 +27,6 @@ type event struct {
 	Properties    json.RawMessage `json:"ResourceProperties,omitempty"`
 	OldProperties json.RawMessage `json:"OldResourceProperties,omitempty"`
 	Hop           hop             `json:"StackhandHop,omitzero"`
-}
-
-// hop is all that one invocation hands to the next. There is no cursor: each
-// finds out from AWS what is left to do.
-type hop struct {
-	Count   int
-	Started time.Time
-	Sent    time.Time `json:",omitzero"`
-	Carry   int64
 }
 
 // parseEvent returns as much of the event as it could read, even with an
@@ -60,4 +52,24 @@ func parseEvent(payload []byte) (*event, stackrecord.ID, error) {
 		return &e, stack, fmt.Errorf("malformed event: %w", err)
 	}
 	return &e, stack, nil
+}
+
+// undoneBy reports whether the properties that a stack event shows are this
+// Update's old ones and not its new. Then that event is about its rollback.
+func (e *event) undoneBy(shown string) bool {
+	return e.RequestType == cfn.RequestUpdate && matchShown(shown, e.OldProperties) && !matchShown(shown, e.Properties)
+}
+
+// matchShown compares properties as a stack event shows them with a request's.
+// A masked value matches any, and a scalar matches its text.
+func matchShown(shown string, given json.RawMessage) bool {
+	var a, b any
+	if json.Unmarshal([]byte(shown), &a) != nil || json.Unmarshal(given, &b) != nil {
+		return false
+	}
+	const mask = "****"
+	// Maps print in the order of their keys.
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(fmt.Sprint(a)), regexp.QuoteMeta(mask), ".*")
+	matched, _ := regexp.MatchString("(?s)^"+pattern+"$", fmt.Sprint(b)) // one too large to compile matches nothing
+	return matched
 }

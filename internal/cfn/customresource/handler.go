@@ -3,29 +3,23 @@ package customresource
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
 	"net/http"
-	"strings"
+	"net/url"
+	"sync/atomic"
+	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
-	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
 	"stackhand/internal/base/jsondoc"
 	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/parallel"
 	"stackhand/internal/cfn/stackrecord"
 )
 
-// The physical ids of a FAILED Create. The Delete that follows the first needs
-// no permission and no valid properties, since the resource never ran.
-const (
-	notStartedID = "stackhand:not-started"
-	failedID     = "stackhand:create-failed"
-)
-
-// Settings is what the protocol needs to know about where it runs. The zero
+// Settings is what the engine needs to know about where it runs. The zero
 // value suits Lambda, but for the logs.
 type Settings struct {
 	// Local is set under sam local invoke, where no stack waits for the answer.
@@ -38,101 +32,95 @@ type Settings struct {
 
 // Handler serves one resource type. It is a lambda.Handler.
 type Handler struct {
+	cfg      aws.Config
 	settings Settings
 	records  *stackrecord.Reader
-	lambda   invoker
-	prepare  func(*event, *gate) (*job, error)
+	prepare  func(*run) steps
+	// broken is why the handler could not be built, if it could not.
+	broken error
 }
 
 // New returns the handler for a resource. Pass cfg through awscall.Configure
 // first, for the resource's own clients too.
 func New[P Properties](cfg aws.Config, settings Settings, resource Resource[P]) *Handler {
 	return &Handler{
-		settings: settings,
-		records:  stackrecord.NewReader(cfg),
-		lambda:   lambda.NewFromConfig(cfg),
-		prepare:  func(e *event, g *gate) (*job, error) { return newJob(resource, e, g) },
+		cfg: cfg, settings: settings, records: stackrecord.NewReader(cfg),
+		prepare: func(r *run) steps { return newLifecycle(resource, r) },
 	}
 }
 
-// Invoke handles one event and returns the answer, or null after a hop. It
-// returns an error only if no answer could be delivered.
+// Invoke handles one event, and returns the answer, or null if it gave none.
+// It returns an error when Lambda should deliver the event again.
 func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	e, stack, malformed := parseEvent(payload)
 	log := cmp.Or(h.settings.Log, logctx.From(ctx)).With("stack", e.StackID, "logicalId", e.LogicalID, "requestId", e.RequestID)
 	ctx = logctx.With(ctx, log)
 	log.Info("request", "type", e.RequestType, "physicalId", e.PhysicalID, "hop", e.Hop.Count)
 
+	body, err := h.handle(ctx, e, stack, cmp.Or(malformed, h.broken, h.settings.RefuseSample(h.cfg, e.StackID)))
+	if err != nil {
+		log.Error("the invocation failed", "error", err.Error())
+	} else if body == nil {
+		body = []byte("null")
+	}
+	return body, err
+}
+
+func (h *Handler) handle(ctx context.Context, e *event, stack stackrecord.ID, refusal error) ([]byte, error) {
 	// Work that cannot be reported must not be done.
 	to, err := destination(e.ResponseURL, h.settings.Local)
 	if err != nil {
-		log.Error("cannot answer", "error", err.Error())
 		return nil, err
 	}
+	r := &run{
+		handler: h, event: e, began: time.Now(), memos: map[string]*atomic.Int64{},
+		admission: &admission{records: h.records, id: stack, event: e, off: h.settings.Local, sent: cmp.Or(e.Hop.Sent, signedAt(to))},
+	}
+	if refusal == nil {
+		refusal = parallel.Recovering(ctx, func(context.Context) error { r.steps = h.prepare(r); return nil })
+	}
 
-	out := outcome{err: malformed}
-	if malformed == nil {
-		out = h.handle(ctx, e, stack)
+	var out outcome
+	switch {
+	case e.Hop.Answered && refusal != nil:
+		return nil, refusal
+	case e.Hop.Answered:
+		return nil, r.watch(ctx)
+	case e.RequestType == cfn.RequestDelete && e.PhysicalID == notStartedID:
+		out.result.Reason = "nothing was created"
+	case refusal != nil:
+		out.err = refusal
+	default:
+		out = r.serve(ctx)
 	}
-	if out.hopped {
-		return []byte("null"), nil
+	switch {
+	case errors.Is(out.unanswered, errLambdaRetries):
+		return nil, out.unanswered
+	case errors.Is(out.unanswered, errOver):
+		logctx.From(ctx).Warn("not answering: the stack's records show that CloudFormation is no longer waiting for this request")
+		return nil, nil
+	case out.unanswered != nil:
+		return nil, nil
 	}
-	reply := answerFor(e, out)
+
+	body, err := h.answer(ctx, to, answerFor(e, out))
+	if err == nil && out.result.Watch && !h.settings.Local {
+		err = r.watch(ctx)
+	}
+	return body, err
+}
+
+func (h *Handler) answer(ctx context.Context, to *url.URL, reply answer) ([]byte, error) {
 	level := slog.LevelInfo
 	if reply.Status == cfn.StatusFailed {
 		level = slog.LevelError
 	}
-	log.Log(ctx, level, "answer", "status", reply.Status, "physicalId", reply.PhysicalID, "reason", reply.Reason)
-
+	logctx.From(ctx).Log(ctx, level, "answer", "status", reply.Status, "physicalId", reply.PhysicalID, "reason", reply.Reason)
 	body := jsondoc.Compact(reply)
 	if to != nil {
 		if err := deliver(ctx, cmp.Or(h.settings.Transport, http.DefaultTransport), to, body); err != nil {
-			log.Error("cannot answer", "error", err.Error())
 			return nil, err
 		}
 	}
 	return body, nil
-}
-
-// outcome is how an invocation's work ended.
-type outcome struct {
-	result Result
-	err    error
-	// started is set if the resource ran, and so may have written.
-	started bool
-	hopped  bool
-}
-
-func answerFor(e *event, out outcome) answer {
-	err := out.err
-	if err == nil {
-		id := out.result.PhysicalID
-		if e.RequestType == cfn.RequestDelete {
-			id = e.PhysicalID
-		}
-		reply := newAnswer(e, cfn.StatusSuccess, id)
-		reply.Data = out.result.Attributes
-		if id != "" && id == reply.PhysicalID && reply.fits() {
-			return reply.withReason(out.result.Reason, "")
-		}
-		err = fmt.Errorf("the answer cannot be sent: it needs a physical id of 1 to %d bytes and at most %d bytes in all", maxIDBytes, maxAnswerBytes)
-	}
-
-	// Any other id would make CloudFormation delete the resource that it has.
-	id := cmp.Or(e.PhysicalID, notStartedID)
-	if e.PhysicalID == "" && (out.started || e.Hop.Count > 0) {
-		id = failedID
-	}
-	reason := strings.ReplaceAll(err.Error(), "\n", "; ")
-	if e.ResponseURL != "" {
-		reason = strings.ReplaceAll(reason, e.ResponseURL, "(response URL)")
-	}
-	return newAnswer(e, cfn.StatusFailed, id).withReason(reason, whereTheLogsAre())
-}
-
-func whereTheLogsAre() string {
-	if lambdacontext.LogStreamName == "" {
-		return ""
-	}
-	return fmt.Sprintf(" (log group %s, stream %s)", lambdacontext.LogGroupName, lambdacontext.LogStreamName)
 }

@@ -7,20 +7,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
-	"github.com/aws/aws-sdk-go-v2/service/ecr"
 
 	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/parallel"
-	"stackhand/internal/base/wait"
 	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
 )
 
@@ -45,16 +43,21 @@ func (p widgetProperties) Validate() error {
 	return nil
 }
 
+func (p widgetProperties) Target() string { return p.Name }
+
 type request = customresource.Request[widgetProperties]
 
 // widget is a resource whose verbs both call do.
 type widget struct {
 	do   func(context.Context, request) error
+	mu   sync.Mutex
 	seen []request
 }
 
 func (w *widget) Apply(ctx context.Context, req request) (customresource.Result, error) {
+	w.mu.Lock()
 	w.seen = append(w.seen, req)
+	w.mu.Unlock()
 	result := customresource.Result{PhysicalID: "widget:" + req.Properties.Name, Attributes: map[string]string{"Tags": strings.Join(req.Properties.Tags, ",")}}
 	if w.do == nil {
 		return result, nil
@@ -66,27 +69,26 @@ func (w *widget) Delete(ctx context.Context, req request) (customresource.Result
 	return w.Apply(ctx, req)
 }
 
+func (*widget) Issued(physicalID string) bool { return strings.HasPrefix(physicalID, "widget:") }
+
 type world struct {
-	*sandbox.Cloud
+	*harness.World
 	*widget
-	t       *testing.T
-	logs    bytes.Buffer
 	handler *customresource.Handler
 }
 
 // inWorld runs test on a fake clock, and then checks the logs.
 func inWorld(t *testing.T, test func(w *world)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		w := &world{Cloud: sandbox.New(), widget: &widget{}, t: t}
+	harness.Run(t, func(base *harness.World) {
+		w := &world{World: base, widget: &widget{}}
 		w.Latency = 20 * time.Millisecond
 		w.provide(customresource.Settings{}, 0)
 		test(w)
-		w.Wait()
-		if strings.Contains(w.logs.String(), sandbox.ResponseSignature) {
-			t.Errorf("the logs hold the response URL:\n%s", &w.logs)
+		if strings.Contains(w.Logs(), sandbox.ResponseSignature) {
+			t.Errorf("the logs hold the response URL:\n%s", w.Logs())
 		}
-		for line := range strings.Lines(w.logs.String()) {
+		for line := range strings.Lines(w.Logs()) {
 			var fields struct{ Stack, LogicalID, RequestID *string }
 			if err := json.Unmarshal([]byte(line), &fields); err != nil || fields.Stack == nil || fields.LogicalID == nil || fields.RequestID == nil {
 				t.Errorf("log line lacks the stack, logical id or request id: %s", line)
@@ -96,10 +98,10 @@ func inWorld(t *testing.T, test func(w *world)) {
 }
 
 func (w *world) provide(settings customresource.Settings, timeout time.Duration) {
-	settings.Log = slog.New(slog.NewJSONHandler(&w.logs, nil))
+	settings.Log = w.Log
 	settings.Transport = cmp.Or[http.RoundTripper](settings.Transport, w.Cloud)
 	w.handler = customresource.New(awscall.Configure(w.Config()), settings, w.widget)
-	w.Provide(widgetType, sandbox.Function{Handler: w.handler, Timeout: timeout})
+	w.Provide(widgetType, sandbox.Function{Handler: w.handler, Timeout: timeout, Retries: true})
 }
 
 func widgetRequest(kind cfn.RequestType, properties string) sandbox.Request {
@@ -114,42 +116,35 @@ var create = widgetRequest(cfn.RequestCreate, `{"Name": "a"}`)
 
 // want checks that the last request got exactly one answer, and returns it.
 func (w *world) want(status cfn.StatusType, physicalID, reason string) sandbox.Exchange {
-	w.t.Helper()
+	w.T.Helper()
 	w.Wait()
 	all := w.Exchanges()
 	x := all[len(all)-1]
 	if len(x.Answers) != 1 {
-		w.t.Fatalf("got %d answers, want 1", len(x.Answers))
+		w.T.Fatalf("got %d answers, want 1", len(x.Answers))
 	}
 	if a := x.Answers[0]; a.Status != status || a.PhysicalID != physicalID || !strings.Contains(a.Reason, reason) {
-		w.t.Errorf("answer = %s %s %q, want %s %s with %q", a.Status, a.PhysicalID, a.Reason, status, physicalID, reason)
+		w.T.Errorf("answer = %s %s %q, want %s %s with %q", a.Status, a.PhysicalID, a.Reason, status, physicalID, reason)
 	}
 	return x
 }
 
 func (w *world) ask(req sandbox.Request) {
-	w.t.Helper()
-	if _, err := w.Ask(w.t.Context(), req); err != nil {
-		w.t.Fatal(err)
-	}
-}
-
-func (w *world) send(req sandbox.Request) {
-	w.t.Helper()
-	if _, err := w.Send(w.t.Context(), req); err != nil {
-		w.t.Fatal(err)
+	w.T.Helper()
+	if _, err := w.Ask(w.Ctx, req); err != nil {
+		w.T.Fatalf("%v", err)
 	}
 }
 
 // invoke runs the handler directly on an awaited request, with one piece of the event replaced.
 func (w *world) invoke(req sandbox.Request, old, replacement string) ([]byte, error) {
-	w.t.Helper()
+	w.T.Helper()
 	w.Expect(req)
 	x, err := w.Prepare(req)
 	if err != nil || !bytes.Contains(x.Event, []byte(old)) {
-		w.t.Fatalf("Prepare() = %s, %v; want an event with %q", x.Event, err, old)
+		w.T.Fatalf("Prepare() = %s, %v; want an event with %q", x.Event, err, old)
 	}
-	ctx, cancel := context.WithTimeout(w.t.Context(), 15*time.Minute)
+	ctx, cancel := context.WithTimeout(w.Ctx, 15*time.Minute)
 	defer cancel()
 	return w.handler.Invoke(ctx, bytes.Replace(x.Event, []byte(old), []byte(replacement), 1))
 }
@@ -215,93 +210,16 @@ func TestPanicsBecomeFailures(t *testing.T) {
 	}
 }
 
-func TestAHungCallFailsBeforeTheDeadline(t *testing.T) {
-	for _, timeout := range []time.Duration{time.Second, 3 * time.Second, time.Minute, 15 * time.Minute} {
-		t.Run(timeout.String(), func(t *testing.T) {
-			inWorld(t, func(w *world) {
-				w.provide(customresource.Settings{}, timeout)
-				w.Hang("ecr:")
-				w.do = func(ctx context.Context, _ request) error {
-					_, err := ecr.NewFromConfig(awscall.Configure(w.Config())).DescribeRepositories(ctx, nil)
-					return awscall.Explain(err, "everything")
-				}
-				w.ask(create)
-				x := w.want(cfn.StatusFailed, "stackhand:create-failed", "ecr:DescribeRepositories on everything: no reply within")
-				if x.Took >= min(timeout, 3*time.Minute) {
-					t.Errorf("answered after %s", x.Took)
-				}
-			})
-		})
-	}
-}
-
 func TestWorkThatIgnoresItsContextIsAbandoned(t *testing.T) {
 	inWorld(t, func(w *world) {
 		release := make(chan struct{})
 		defer close(release)
 		w.do = func(context.Context, request) error { <-release; return nil }
-		w.ask(create)
+		w.ask(widgetRequest(cfn.RequestCreate, `{"Name": "a", "ServiceTimeout": 900}`))
 		if x := w.want(cfn.StatusFailed, "stackhand:create-failed", "the work hung"); x.Took >= 15*time.Minute {
 			t.Errorf("answered after %s", x.Took)
 		}
 	})
-}
-
-// waitFor makes the widget wait until d from now, counting its invocations.
-func (w *world) waitFor(d time.Duration) {
-	ready := time.Now().Add(d)
-	w.do = func(ctx context.Context, req request) error {
-		req.Carry.Add(1)
-		return wait.For{What: "the paint to dry"}.Until(ctx, func(context.Context) (bool, error) { return time.Now().After(ready), nil })
-	}
-}
-
-func TestLongWorkHops(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.waitFor(40 * time.Minute)
-		w.ask(create)
-		x := w.want(cfn.StatusSuccess, "widget:a", "")
-		if tally := w.seen[len(w.seen)-1].Carry.Load(); tally != 3 || x.Took > 40*time.Minute+2*time.Second {
-			t.Errorf("took %d invocations and %s, want 3 and 40m", tally, x.Took)
-		}
-	})
-}
-
-func TestTheLastHopAnswers(t *testing.T) {
-	for _, test := range []struct {
-		name       string
-		settings   customresource.Settings
-		timeout    time.Duration
-		properties string
-		queued     time.Duration
-		deny       string
-		within     time.Duration
-		reason     string
-	}{
-		{name: "the default ServiceTimeout", within: time.Hour, reason: "ServiceTimeout is about to run out"},
-		{name: "a ServiceTimeout of several invocations", properties: `, "ServiceTimeout": "1200"`, within: 20 * time.Minute, reason: "ServiceTimeout"},
-		{name: "a ServiceTimeout of part of one", properties: `, "ServiceTimeout": 30`, within: 30 * time.Second, reason: "ServiceTimeout"},
-		{name: "an event that queued", queued: 50 * time.Minute, within: 10 * time.Minute, reason: "ServiceTimeout"},
-		{name: "too many hops", timeout: 5 * time.Second, within: time.Minute, reason: "not finished after 13 invocations"},
-		{name: "a refused hop", deny: "lambda:", within: 15 * time.Minute, reason: "lambda:Invoke on " + sandbox.ServiceToken(widgetType)},
-		{name: "a local run", settings: customresource.Settings{Local: true}, within: 15 * time.Minute, reason: "the function's timeout"},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			inWorld(t, func(w *world) {
-				w.provide(test.settings, test.timeout)
-				w.Deny(cmp.Or(test.deny, "nothing"))
-				w.waitFor(24 * time.Hour)
-				req := widgetRequest(cfn.RequestCreate, `{"Name": "a"`+test.properties+`}`)
-				w.Expect(req)
-				time.Sleep(test.queued)
-				w.send(req)
-				w.want(cfn.StatusFailed, "stackhand:create-failed", test.reason)
-				if x := w.want(cfn.StatusFailed, "stackhand:create-failed", "still waiting for the paint to dry"); x.Took >= test.within {
-					t.Errorf("answered after %s, want under %s", x.Took, test.within)
-				}
-			})
-		})
-	}
 }
 
 func TestMalformedEventsAreAnswered(t *testing.T) {

@@ -1,54 +1,99 @@
 package customresource
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
+	"time"
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
-	"github.com/aws/aws-sdk-go-v2/service/lambda"
-	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
 	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/jsondoc"
 	"stackhand/internal/base/logctx"
 )
 
-// maxHops stays clear of the 16 or so self-invocations after which Lambda
-// drops an event as a loop, which would leave the request unanswered.
-const maxHops = 12
+const (
+	// maxHops stays clear of the 16 or so self-invocations after which Lambda
+	// drops an event as a loop, which would leave the request unanswered.
+	maxHops = 12
+	// lambdaRetryTime is how long Lambda goes on retrying an invocation that
+	// returns an error: after one minute, and two minutes after that.
+	lambdaRetryTime = 3 * time.Minute
+)
 
-type invoker interface {
-	Invoke(context.Context, *lambda.InvokeInput, ...func(*lambda.Options)) (*lambda.InvokeOutput, error)
+var (
+	errHandedOn      = errors.New("continuing in a new invocation")
+	errLambdaRetries = fmt.Errorf("%w, or in Lambda's retry of this one", errHandedOn)
+)
+
+// hop is all that one invocation hands to the next. There is no cursor: each
+// finds out from AWS what is left to do.
+type hop struct {
+	Count int
+	// Started is when ServiceTimeout began to run, Sent when CloudFormation
+	// sent the request, and At when this hop was.
+	Started  time.Time
+	Sent, At time.Time        `json:",omitzero"`
+	Memos    map[string]int64 `json:",omitempty"`
+	// Performed is set once the resource has run, and so may have written.
+	Performed bool `json:",omitempty"`
+	// Answered is set once only a Watcher is left.
+	Answered bool `json:",omitempty"`
+
+	// The rest lets a rollback end in a warning even if the last invocation can read nothing.
+	RollingBack bool              `json:",omitempty"`
+	PhysicalID  string            `json:",omitempty"`
+	Attributes  map[string]string `json:",omitempty"`
 }
 
-// hop hands unfinished work to a new invocation, or says why it cannot.
-func (h *Handler) hop(ctx context.Context, e *event, stop cutoff, unfinished error) error {
+// hop hands unfinished work to a new invocation. It returns errHandedOn if
+// another may now answer, and otherwise why the time has run out for good.
+func (r *run) hop(ctx context.Context, stop cutoff, unfinished error) error {
 	invocation, inLambda := lambdacontext.FromContext(ctx)
 	switch {
+	case errors.Is(unfinished, errOver):
+		return unfinished
 	case stop.final:
 		return fmt.Errorf("ServiceTimeout is about to run out: %w", unfinished)
-	case h.settings.Local || !inLambda:
+	case r.admission.off || !inLambda:
 		return fmt.Errorf("the function's timeout is about to run out: %w", unfinished)
-	case e.Hop.Count >= maxHops:
-		return fmt.Errorf("not finished after %d invocations: %w", e.Hop.Count+1, unfinished)
+	case r.event.Hop.Count >= maxHops:
+		return fmt.Errorf("not finished after %d invocations: %w", r.event.Hop.Count+1, unfinished)
 	}
 
-	next := *e
+	payload, mayLand := jsondoc.Compact(r.nextEvent()), false
+	ctx, cancel := context.WithTimeout(awscall.Patiently(ctx, stop.margin/4), stop.margin/4)
+	defer cancel()
+	err := awscall.Redo(ctx, func(ctx context.Context) error {
+		err := invokeAsync(ctx, r.handler.cfg, invocation.InvokedFunctionArn, payload)
+		mayLand = mayLand || awscall.MayLand(err)
+		return awscall.Explain(err, invocation.InvokedFunctionArn)
+	})
+	retriesLeft := r.began.Sub(cmp.Or(r.event.Hop.At, r.event.Hop.Started)) < lambdaRetryTime &&
+		time.Until(r.event.Hop.Started.Add(r.serviceTimeout)) > lambdaRetryTime
+	switch {
+	case err == nil:
+		logctx.From(ctx).Info(errHandedOn.Error(), "hop", r.event.Hop.Count+1, "progress", unfinished.Error())
+		return errHandedOn
+	case mayLand, awscall.Passing(err) && retriesLeft:
+		// FAILED could be followed by the hop's SUCCESS. If both run, one is a duplicate.
+		return fmt.Errorf("%w: %w", errLambdaRetries, err)
+	}
+	return fmt.Errorf("cannot continue in a new invocation: %w; %w", err, unfinished)
+}
+
+func (r *run) nextEvent() event {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	next := *r.event
 	next.Hop.Count++
-	payload, err := json.Marshal(next)
-	if err == nil {
-		// The rest of the margin is for answering, should this fail.
-		ctx, cancel := context.WithTimeout(ctx, stop.margin/3)
-		defer cancel()
-		_, err = h.lambda.Invoke(ctx, &lambda.InvokeInput{
-			FunctionName:   &invocation.InvokedFunctionArn,
-			InvocationType: types.InvocationTypeEvent,
-			Payload:        payload,
-		})
+	next.Hop.Sent, next.Hop.At, next.Hop.Memos = r.admission.sent, time.Now(), map[string]int64{}
+	maps.Copy(next.Hop.Memos, r.event.Hop.Memos)
+	for name, value := range r.memos {
+		next.Hop.Memos[name] = value.Load()
 	}
-	if err != nil {
-		return fmt.Errorf("cannot continue in a new invocation: %w; %w", awscall.Explain(err, invocation.InvokedFunctionArn), unfinished)
-	}
-	logctx.From(ctx).Info("continuing in a new invocation", "hop", next.Hop.Count, "progress", unfinished.Error())
-	return nil
+	return next
 }

@@ -23,6 +23,13 @@ type common struct {
 	serviceTimeout time.Duration
 }
 
+// Decode reads and checks a resource's properties, as its function does. It
+// returns whatever it could decode, with every problem.
+func Decode[P Properties](raw json.RawMessage) (P, error) {
+	properties, _, err := decodeProperties[P](raw)
+	return properties, err
+}
+
 // decodeProperties returns whatever it could decode, with every problem.
 func decodeProperties[P Properties](raw json.RawMessage) (P, common, error) {
 	var (

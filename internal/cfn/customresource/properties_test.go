@@ -43,8 +43,8 @@ func TestAllProblemsAreReportedTogether(t *testing.T) {
 		} {
 			w.want(cfn.StatusFailed, "stackhand:not-started", problem)
 		}
-		if strings.Contains(w.logs.String(), "hunter2") {
-			t.Errorf("the logs hold a property's value:\n%s", &w.logs)
+		if strings.Contains(w.Logs(), "hunter2") {
+			t.Errorf("the logs hold a property's value:\n%s", w.Logs())
 		}
 	})
 }
@@ -67,7 +67,7 @@ func TestRequestFlags(t *testing.T) {
 	}{
 		{old: `{"Name": "b", "Revision": 2}`},
 		{old: `{"Name": "a", "Revision": "1"}`, revised: true},
-		{old: `{"Invalid": true}`, rollingBack: true, revised: true},
+		{old: `{"Invalid": true}`, rollingBack: true},
 	} {
 		inWorld(t, func(w *world) {
 			req := widgetRequest(cfn.RequestUpdate, `{"Name": "a", "Revision": "2"}`)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"stackhand/internal/base/awscall"
 	"stackhand/internal/cfn/stackrecord"
 )
 
@@ -12,14 +13,19 @@ import (
 type Properties interface {
 	// Validate reports every problem at once, with errors.Join.
 	Validate() error
+	// Target names what the resource writes to. An Update that changes it is a move.
+	Target() string
 }
 
 // Resource is a resource's whole behaviour.
 //
-// Both verbs must be idempotent. Events are duplicated, and work that the
-// context's deadline cuts short starts again from the top in a new invocation,
-// provided that the error wraps the context's. Both must read first, and call
-// Request.Confirm just before they write.
+// Both verbs must be idempotent: events are duplicated, and the engine starts a
+// verb again from the top after a passing fault and in each new invocation.
+// Both must read first, and write only after Request.Confirm.
+//
+// A verb returns plain errors, wrapping awscall.ErrMissing for an input that
+// has vanished. With an error it still returns as much of its Result as it has,
+// since the engine may answer SUCCESS with a warning.
 type Resource[P Properties] interface {
 	// Apply serves Create and Update: it converges on req.Properties. When the
 	// target changes it returns a new id and only adds, since CloudFormation
@@ -27,54 +33,91 @@ type Resource[P Properties] interface {
 	Apply(ctx context.Context, req Request[P]) (Result, error)
 
 	// Delete removes what req.PhysicalID stands for, and succeeds without a
-	// write if nothing of ours is there. After a failed or cancelled Create the
-	// id is not one that Apply returned. The properties may be invalid.
+	// write if nothing of ours is there. With no id, it removes whatever an
+	// unfinished Apply of req.Properties may have written.
 	Delete(ctx context.Context, req Request[P]) (Result, error)
+
+	// Issued reports whether Apply, in this release or an earlier one, returns such ids.
+	Issued(physicalID string) bool
+}
+
+// Watcher is a Resource that has work to do after it has answered.
+type Watcher[P Properties] interface {
+	// Watch runs after a SUCCESS whose Result has Watch set, and again from the
+	// top in each new invocation. Nothing admits it, and Confirm and Record fail:
+	// it must prove from the records whatever it acts on.
+	Watch(ctx context.Context, req Request[P]) error
 }
 
 // Request is what CloudFormation asks of a resource.
 type Request[P Properties] struct {
 	Stack     stackrecord.ID
 	LogicalID string
-	// PhysicalID is empty on Create, and only then.
+	// PhysicalID is empty unless the resource issued it.
 	PhysicalID string
+	// Properties are valid, except in a Delete that has a PhysicalID.
 	Properties P
-	// Revised is set on an Update that changes Revision.
+	// Revised is set on an Update that changes Revision, but not on its rollback.
 	Revised bool
-	// RollingBack means that an input that has vanished must be skipped with a
-	// warning: a failure now would wedge the stack.
+	// RollingBack is set on an Update that puts back what the stack had. That
+	// needs nobody's consent, and part of it is better than none.
 	RollingBack bool
-	// Carry is one number that lasts from each of a request's invocations to
-	// the next, such as a count of finished work. It starts at zero.
-	Carry *atomic.Int64
 
-	old  P
-	gate *gate
+	run     *run
+	confirm func(context.Context) error
+	// successor is set when the engine is undoing a move.
+	successor string
 }
 
-// Confirm fails unless CloudFormation is waiting for this request right now.
-func (r Request[P]) Confirm(ctx context.Context) error { return r.gate.confirm(ctx) }
+// Confirm fails unless CloudFormation is still waiting for this request. It
+// makes one call, so it may run under a lease.
+func (r Request[P]) Confirm(ctx context.Context) error { return r.confirm(ctx) }
 
-// Record returns the stack as it was read when CloudFormation was found to be
-// waiting, so a nil error counts as a Confirm at the start of the invocation.
-// An Update or Delete runs even if the records cannot be read, so that one
-// with nothing to write cannot wedge a rollback.
-func (r Request[P]) Record() (*stackrecord.Stack, error) { return r.gate.stack, r.gate.unreadable }
-
-// FailedUpdate returns the properties of this resource's own failed or
-// cancelled Update, if the request is that Update's rollback. CloudFormation
-// got no new id from it, so no Delete will undo what it wrote to a new target.
-func (r Request[P]) FailedUpdate(ctx context.Context) (properties P, ok bool) {
-	return r.old, r.RollingBack && r.gate.followsFailedUpdate(ctx)
+// Record returns the stack as it was when the request was admitted, so a nil
+// error counts as a Confirm at the start of the verb. An Update or Delete runs
+// even if the records cannot be read, so that one with nothing to write succeeds.
+func (r Request[P]) Record() (*stackrecord.Stack, error) {
+	return r.run.admission.stack, r.run.admission.unreadable
 }
 
-// Result is a successful answer.
+// Skip returns err, unless the request should go on without what err is about.
+// Then it returns nil, and err becomes a warning in the answer.
+func (r Request[P]) Skip(err error) error {
+	if !r.RollingBack || !awscall.Lasting(err) {
+		return err
+	}
+	r.run.warn(err)
+	return nil
+}
+
+// Memo returns a number that lasts from one of a request's invocations to the
+// next, such as a count of finished work. It starts at zero.
+func (r Request[P]) Memo(name string) *atomic.Int64 { return r.run.memo(name) }
+
+// Successor tells a Delete which id the resource has afterwards, or "" if it is
+// leaving its stack. known is false if the records do not prove either.
+func (r Request[P]) Successor(ctx context.Context) (physicalID string, known bool, err error) {
+	if r.PhysicalID == "" {
+		return r.successor, true, nil
+	}
+	return r.run.admission.successor(ctx)
+}
+
+// Result is what a verb found and did.
 type Result struct {
-	// PhysicalID changes exactly when the target does. Delete leaves it empty.
+	// PhysicalID changes exactly when the target does. Delete leaves it empty,
+	// and so does an Apply that failed before it could tell.
 	PhysicalID string
 	// Attributes must hold every attribute, even if empty: a GetAtt of an
 	// absent one fails the stack.
 	Attributes map[string]string
-	// Reason says what was done or skipped. It is logged too.
+	// Reason says what was done. It is logged too.
 	Reason string
+
+	// InPlace is set by Apply if an earlier request already did all that this one asks.
+	InPlace bool
+	// Found is set by Delete if it saw something of ours to remove.
+	Found bool
+	// Watch asks for Watcher.Watch to run once the answer is delivered.
+	Watch bool
 }

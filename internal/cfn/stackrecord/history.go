@@ -3,7 +3,7 @@ package stackrecord
 import (
 	"context"
 	"iter"
-	"time"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -13,24 +13,32 @@ import (
 // Event is a change of status, of a resource or of the stack itself.
 type Event struct {
 	Resource
-	Time time.Time
+	// Properties is the resource's properties as JSON, with NoEcho values masked. It may be empty.
+	Properties string
 	// StackStatus is set only on the stack's own events.
 	StackStatus types.StackStatus
 }
 
 // Completed reports whether the event ends an operation that succeeded.
 func (e Event) Completed() bool {
-	return e.StackStatus == types.StackStatusCreateComplete ||
-		e.StackStatus == types.StackStatusUpdateComplete ||
-		e.StackStatus == types.StackStatusImportComplete
+	return slices.Contains([]types.StackStatus{
+		types.StackStatusCreateComplete, types.StackStatusUpdateComplete, types.StackStatusImportComplete,
+	}, e.StackStatus)
 }
 
 // Stable reports whether the event ends an operation that succeeded or was undone.
 func (e Event) Stable() bool {
-	return e.Completed() ||
-		e.StackStatus == types.StackStatusRollbackComplete ||
-		e.StackStatus == types.StackStatusUpdateRollbackComplete ||
-		e.StackStatus == types.StackStatusImportRollbackComplete
+	return e.Completed() || slices.Contains([]types.StackStatus{
+		types.StackStatusRollbackComplete, types.StackStatusUpdateRollbackComplete, types.StackStatusImportRollbackComplete,
+	}, e.StackStatus)
+}
+
+// BeginsOperation reports whether the event starts a create, update, import or
+// deletion. Its cleanup and rollback belong to the same operation.
+func (e Event) BeginsOperation() bool {
+	return slices.Contains([]types.StackStatus{
+		types.StackStatusCreateInProgress, types.StackStatusUpdateInProgress, types.StackStatusImportInProgress, types.StackStatusDeleteInProgress,
+	}, e.StackStatus)
 }
 
 // History is a stack's events. Pages are loaded on demand and kept, since an
@@ -50,6 +58,7 @@ func (r *Reader) History(id ID) *History {
 }
 
 // All yields the events, newest first. An error is the last thing it yields.
+// Its cost grows with the stack's age, so prefer Operation.
 func (h *History) All(ctx context.Context) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for i := 0; ; i++ {
@@ -69,12 +78,22 @@ func (h *History) All(ctx context.Context) iter.Seq2[Event, error] {
 	}
 }
 
-// Recent yields a resource's events since the stack was last stable, as All does.
-func (h *History) Recent(ctx context.Context, logicalID string) iter.Seq2[Event, error] {
+// Operation is All, as far back as the event that began the latest operation.
+func (h *History) Operation(ctx context.Context) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for event, err := range h.All(ctx) {
-			wanted := err != nil || event.StackStatus == "" && event.LogicalID == logicalID
-			if event.Stable() || wanted && !yield(event, err) {
+			if !yield(event, err) || event.BeginsOperation() {
+				return
+			}
+		}
+	}
+}
+
+// Of is Operation, for one resource.
+func (h *History) Of(ctx context.Context, logicalID string) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		for event, err := range h.Operation(ctx) {
+			if (err != nil || event.StackStatus == "" && event.LogicalID == logicalID) && !yield(event, err) {
 				return
 			}
 		}
@@ -91,13 +110,8 @@ func (h *History) loadPage(ctx context.Context) error {
 			continue // a hook's report
 		}
 		event := Event{
-			Time: aws.ToTime(e.Timestamp),
-			Resource: Resource{
-				LogicalID:  aws.ToString(e.LogicalResourceId),
-				PhysicalID: aws.ToString(e.PhysicalResourceId),
-				Type:       aws.ToString(e.ResourceType),
-				Status:     e.ResourceStatus,
-			},
+			Resource:   newResource(e.LogicalResourceId, e.PhysicalResourceId, e.ResourceType, e.ResourceStatus, e.ResourceStatusReason, e.Timestamp),
+			Properties: aws.ToString(e.ResourceProperties),
 		}
 		// A nested stack has this type too, and a resource may share the stack's name.
 		if event.Type == "AWS::CloudFormation::Stack" && event.PhysicalID == h.id.ARN {

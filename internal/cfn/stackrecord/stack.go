@@ -7,14 +7,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"stackhand/internal/base/awscall"
-	"stackhand/internal/base/parallel"
 )
 
 // ErrNoStack means that CloudFormation knows no such stack.
@@ -25,6 +26,7 @@ type api interface {
 	cloudformation.DescribeStackEventsAPIClient
 	cloudformation.ListStackResourcesAPIClient
 	cloudformation.DescribeChangeSetAPIClient
+	DescribeStackResource(context.Context, *cloudformation.DescribeStackResourceInput, ...func(*cloudformation.Options)) (*cloudformation.DescribeStackResourceOutput, error)
 	GetTemplate(context.Context, *cloudformation.GetTemplateInput, ...func(*cloudformation.Options)) (*cloudformation.GetTemplateOutput, error)
 }
 
@@ -40,6 +42,11 @@ func NewReader(cfg aws.Config) *Reader {
 type Stack struct {
 	ID     ID
 	Status types.StackStatus
+	// RootName is that of a nested stack's root, and empty for any other stack.
+	RootName string
+	// Created is when the stack was. Began is when its latest operation did,
+	// though CloudFormation may move it to the start of that operation's rollback.
+	Created, Began time.Time
 	// Parameters lacks those that NoEcho masks.
 	Parameters map[string]string
 	// ChangeSetID is empty unless the last update ran a change set.
@@ -48,38 +55,45 @@ type Stack struct {
 	Forced bool
 	// RetainExceptOnCreate makes a rollback delete what it created, whatever its policy.
 	RetainExceptOnCreate bool
-	History              *History
+	// History has nothing loaded until it is read.
+	History *History
 }
+
+// InProgress reports whether an operation is under way.
+func (s *Stack) InProgress() bool { return strings.HasSuffix(string(s.Status), "IN_PROGRESS") }
+
+// Deleting reports whether the stack is being deleted.
+func (s *Stack) Deleting() bool { return s.Status == types.StackStatusDeleteInProgress }
 
 // RollingBack reports whether a failed create, update or import is being undone.
 func (s *Stack) RollingBack() bool {
-	return strings.Contains(string(s.Status), "ROLLBACK") && strings.HasSuffix(string(s.Status), "IN_PROGRESS")
+	return strings.Contains(string(s.Status), "ROLLBACK") && s.InProgress()
 }
 
-// Stack reads a stack and its newest events, in one round trip.
+// Stack reads a stack, in one call.
 func (r *Reader) Stack(ctx context.Context, id ID) (*Stack, error) {
-	history := r.History(id)
-	var described *cloudformation.DescribeStacksOutput
-	err := parallel.Do(ctx, history.loadPage, func(ctx context.Context) (err error) {
-		described, err = r.api.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &id.ARN})
-		return explain(err, id)
-	})
+	described, err := r.api.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &id.ARN})
 	if err != nil {
-		return nil, err
+		return nil, explain(err, id)
 	}
 	if len(described.Stacks) == 0 {
 		return nil, fmt.Errorf("%w: %s", ErrNoStack, id.ARN)
 	}
 
 	found := described.Stacks[0]
+	root, _ := ParseID(aws.ToString(found.RootId)) // only a nested stack has one
+	times := []time.Time{aws.ToTime(found.CreationTime), aws.ToTime(found.LastUpdatedTime), aws.ToTime(found.DeletionTime)}
 	stack := &Stack{
 		ID:                   id,
 		Status:               found.StackStatus,
+		RootName:             root.Name,
+		Created:              times[0],
+		Began:                slices.MaxFunc(times, time.Time.Compare),
 		Parameters:           map[string]string{},
 		ChangeSetID:          aws.ToString(found.ChangeSetId),
 		Forced:               found.DeletionMode == types.DeletionModeForceDeleteStack,
 		RetainExceptOnCreate: aws.ToBool(found.RetainExceptOnCreate),
-		History:              history,
+		History:              r.History(id),
 	}
 	for _, p := range found.Parameters {
 		given := aws.ToString(p.ParameterValue)
@@ -92,35 +106,6 @@ func (r *Reader) Stack(ctx context.Context, id ID) (*Stack, error) {
 }
 
 func masked(value string) bool { return strings.HasPrefix(value, "****") }
-
-// Resource is one entry of a stack's resource list.
-type Resource struct {
-	LogicalID  string
-	PhysicalID string
-	Type       string
-	Status     types.ResourceStatus
-}
-
-// Resources lists the stack's resources.
-func (r *Reader) Resources(ctx context.Context, id ID) ([]Resource, error) {
-	var resources []Resource
-	pages := cloudformation.NewListStackResourcesPaginator(r.api, &cloudformation.ListStackResourcesInput{StackName: &id.ARN})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, explain(err, id)
-		}
-		for _, s := range page.StackResourceSummaries {
-			resources = append(resources, Resource{
-				LogicalID:  aws.ToString(s.LogicalResourceId),
-				PhysicalID: aws.ToString(s.PhysicalResourceId),
-				Type:       aws.ToString(s.ResourceType),
-				Status:     s.ResourceStatus,
-			})
-		}
-	}
-	return resources, nil
-}
 
 // Template returns the processed template: the new one while the stack rolls
 // forward, the old one while an update rolls back, and the failed one while a

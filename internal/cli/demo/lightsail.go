@@ -7,12 +7,9 @@ import (
 	"time"
 
 	"stackhand/examples"
-	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/dev/sandbox"
-	"stackhand/internal/resource/ecrpullaccess"
-	"stackhand/internal/resource/lightsaildeployment"
-	"stackhand/internal/resource/lightsailpullerrole"
-	"stackhand/internal/resource/repair"
+	"stackhand/internal/dev/seed"
+	"stackhand/internal/provider"
 	"stackhand/internal/state"
 )
 
@@ -94,13 +91,7 @@ func lightsail(ctx context.Context, n *narrator) {
 }
 
 func provideLightsail(cloud *sandbox.Cloud) {
-	cfg, store, settings := cloud.Config(), state.InMemory(), customresource.Settings{Transport: cloud}
-	for resourceType, handler := range map[string]*customresource.Handler{
-		lightsailpullerrole.Type: lightsailpullerrole.New(cfg, lightsailpullerrole.Settings{Settings: settings, Store: store}),
-		ecrpullaccess.Type:       ecrpullaccess.New(cfg, ecrpullaccess.Settings{Settings: settings, Store: store}),
-		lightsaildeployment.Type: lightsaildeployment.New(cfg, lightsaildeployment.Settings{Settings: settings}),
-	} {
-		cloud.Provide(resourceType, sandbox.Function{Handler: handler})
-	}
-	cloud.ProvideRepair(sandbox.Function{Handler: repair.New(cfg, repair.Settings{Store: store})})
+	settings := provider.Settings{Store: state.InMemory()}
+	seed.Provider(cloud, settings, sandbox.Function{})
+	cloud.ProvideRepair(sandbox.Function{Handler: provider.NewRepair(cloud.Config(), settings)})
 }

@@ -32,8 +32,9 @@ type Quirks struct {
 	// RollbackByReplacePolicy lets UpdateReplacePolicy, not DeletionPolicy,
 	// decide the fate of a replacement that is rolled back.
 	RollbackByReplacePolicy bool
-	// EventsNameNewIDOnly leaves the old physical id out of a replacement's events.
-	EventsNameNewIDOnly bool
+	// UndatedURLs leaves X-Amz-Date out of response URLs, and EventsLackProperties
+	// ResourceProperties out of stack events.
+	UndatedURLs, EventsLackProperties bool
 	// ListsRemoved keeps a removed resource in the stack's list during cleanup.
 	ListsRemoved bool
 	// ChangeSetCompletesEarly shows a change set as complete during its cleanup.
@@ -50,6 +51,9 @@ type Cloud struct {
 	Quirks Quirks
 	// Latency is how long each API call takes.
 	Latency time.Duration
+	// Pace is the time before each stack event, and CleanupPause that between
+	// two tries at a deletion in cleanup.
+	Pace, CleanupPause time.Duration
 
 	// operations are keyed like IAM actions, such as "ecr:DescribeImages".
 	operations map[string]operation

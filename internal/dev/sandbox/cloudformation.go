@@ -18,6 +18,7 @@ func (c *Cloud) serveCloudFormation() {
 	serveRecords(c, "DescribeStacks", describeStacks)
 	serveRecords(c, "DescribeStackEvents", describeStackEvents)
 	serveRecords(c, "ListStackResources", listStackResources)
+	serveRecords(c, "DescribeStackResource", describeStackResource)
 	serveRecords(c, "GetTemplate", getTemplate)
 	serveRecords(c, "DescribeChangeSet", describeChangeSet)
 }
@@ -49,6 +50,10 @@ type stacksReply struct {
 	StackID              string             `xml:"Stacks>member>StackId"`
 	Name                 string             `xml:"Stacks>member>StackName"`
 	Status               types.StackStatus  `xml:"Stacks>member>StackStatus"`
+	RootID               string             `xml:"Stacks>member>RootId,omitempty"`
+	Created              time.Time          `xml:"Stacks>member>CreationTime"`
+	Updated              *time.Time         `xml:"Stacks>member>LastUpdatedTime,omitempty"`
+	Deleted              *time.Time         `xml:"Stacks>member>DeletionTime,omitempty"`
 	ChangeSetID          string             `xml:"Stacks>member>ChangeSetId,omitempty"`
 	DeletionMode         types.DeletionMode `xml:"Stacks>member>DeletionMode,omitempty"`
 	RetainExceptOnCreate bool               `xml:"Stacks>member>RetainExceptOnCreate"`
@@ -57,6 +62,16 @@ type stacksReply struct {
 
 func describeStacks(name string, r *Records, _ url.Values) (stacksReply, error) {
 	reply := stacksReply{StackID: StackID(name), Name: name, Status: r.Status, RetainExceptOnCreate: r.RetainExceptOnCreate, Parameters: r.Parameters}
+	reply.Created = r.Created
+	if !r.Updated.IsZero() {
+		reply.Updated = &r.Updated
+	}
+	if !r.Deleted.IsZero() {
+		reply.Deleted = &r.Deleted
+	}
+	if r.Root != "" {
+		reply.RootID = StackID(r.Root)
+	}
 	if r.ChangeSet != nil {
 		reply.ChangeSetID = regionalARN("cloudformation", "changeSet/"+name+"/1")
 	}
@@ -86,14 +101,43 @@ func describeStackEvents(_ string, r *Records, query url.Values) (eventsReply, e
 	return reply, nil
 }
 
+// resourceRow is a resource's entry, whose time has another name than an event's.
+type resourceRow struct {
+	LogicalResourceID    string `xml:"LogicalResourceId"`
+	PhysicalResourceID   string `xml:"PhysicalResourceId,omitempty"`
+	ResourceType         string
+	ResourceStatus       string
+	ResourceStatusReason string `xml:",omitempty"`
+	LastUpdatedTimestamp time.Time
+}
+
+func (e Event) row() resourceRow {
+	return resourceRow{e.LogicalID, e.PhysicalID, e.Type, e.Status, e.Reason, e.Time}
+}
+
+type resourceReply struct{ StackResourceDetail resourceRow }
+
+func describeStackResource(name string, r *Records, query url.Values) (resourceReply, error) {
+	for _, entry := range r.Resources {
+		if entry.LogicalID == query.Get("LogicalResourceId") {
+			return resourceReply{entry.row()}, nil
+		}
+	}
+	return resourceReply{}, refuse("ValidationError", "Resource %s does not exist for stack %s", query.Get("LogicalResourceId"), name)
+}
+
 type resourcesReply struct {
-	Resources []Event `xml:"StackResourceSummaries>member"`
-	NextToken string  `xml:",omitempty"`
+	Resources []resourceRow `xml:"StackResourceSummaries>member"`
+	NextToken string        `xml:",omitempty"`
 }
 
 func listStackResources(_ string, r *Records, query url.Values) (resourcesReply, error) {
 	resources, next := page(r.Resources, query.Get("NextToken"), recordsPerPage)
-	return resourcesReply{Resources: resources, NextToken: next}, nil
+	reply := resourcesReply{NextToken: next}
+	for _, entry := range resources {
+		reply.Resources = append(reply.Resources, entry.row())
+	}
+	return reply, nil
 }
 
 type templateReply struct{ TemplateBody string }

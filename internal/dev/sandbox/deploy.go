@@ -15,8 +15,12 @@ import (
 // AtEnd is the FailAt that fails a deployment once every resource is done.
 const AtEnd = "(end)"
 
-// ErrInjected is the failure that FailAt asks for.
-var ErrInjected = errors.New("another resource failed")
+var (
+	// ErrInjected is the failure that FailAt asks for.
+	ErrInjected = errors.New("another resource failed")
+	// ErrCancelled is the failure that Cancel asks for.
+	ErrCancelled = errors.New("cancelled")
+)
 
 // Deployment describes a stack's creation or update.
 type Deployment struct {
@@ -25,10 +29,18 @@ type Deployment struct {
 	Parameters map[string]string
 	// ChangeSet runs the update through a change set, as SAM and CDK do.
 	ChangeSet bool
-	// RetainExceptOnCreate is the stack flag of that name.
-	RetainExceptOnCreate bool
+	// RetainExceptOnCreate and DisableRollback are the stack flags of those names.
+	RetainExceptOnCreate, DisableRollback bool
 	// FailAt fails the deployment just before this logical id, or AtEnd.
 	FailAt string
+	Cancel Cancellation
+}
+
+// Cancellation stops waiting for one custom resource, which fails the deployment.
+type Cancellation struct {
+	LogicalID string
+	// After is how long CloudFormation waits, and Queued how long Lambda takes to deliver the event.
+	After, Queued time.Duration
 }
 
 // change is a resource that a deployment touched. old is nil if it was created.
@@ -40,178 +52,222 @@ type change struct {
 func (c change) replaced() bool { return c.old != nil && c.old.physicalID != c.new.physicalID }
 
 // Deploy creates or updates a stack, one resource at a time, and returns its
-// outputs. After a failure it rolls back, and returns the failure.
+// outputs. After a failure it rolls back, and returns the failure. With
+// DisableRollback it stops there, for another Deploy, RollBack or Delete.
 func (c *Cloud) Deploy(ctx context.Context, d Deployment) (map[string]string, error) {
 	p, err := c.newPlan(d)
 	if err != nil {
 		return nil, err
 	}
 	s := c.stack(d.Stack)
-	if s.plan == nil {
-		return s.create(ctx, d, p)
+	begun, failed := types.StackStatusUpdateInProgress, types.StackStatusUpdateFailed
+	if s.resources == nil {
+		begun, failed = types.StackStatusCreateInProgress, types.StackStatusCreateFailed
+		s.resources = map[string]*resource{}
+		c.EditRecords(s.name, func(r *Records) { *r = Records{Root: r.Root} })
 	}
-	return s.update(ctx, d, p)
-}
-
-func (s *stack) create(ctx context.Context, d Deployment, p *plan) (map[string]string, error) {
-	s.resources = map[string]*resource{}
-	s.cloud.EditRecords(s.name, func(r *Records) { *r = Records{RetainExceptOnCreate: d.RetainExceptOnCreate} })
-	s.show(p)
-	s.enter(types.StackStatusCreateInProgress)
-	changes, outputs, failure := s.rollForward(ctx, d, p)
-	if failure == nil {
-		s.plan = p
-		s.enter(types.StackStatusCreateComplete)
-		return outputs, nil
-	}
-
-	s.enter(types.StackStatusRollbackInProgress)
-	for _, c := range slices.Backward(changes) {
-		if err := s.discard(ctx, c.new, s.removedByRollback(d, c), 1); err != nil {
-			s.enter(types.StackStatusRollbackFailed)
-			return nil, errors.Join(failure, err)
-		}
-	}
-	s.enter(types.StackStatusRollbackComplete)
-	return nil, failure
-}
-
-func (s *stack) update(ctx context.Context, d Deployment, p *plan) (map[string]string, error) {
-	before := maps.Clone(s.resources)
 	changeSet := &ChangeSet{Status: types.ExecutionStatusExecuteInProgress, Created: time.Now(), Removals: s.removals(p)}
 	setChangeSet := func(status types.ExecutionStatus) {
-		s.cloud.EditRecords(s.name, func(*Records) { changeSet.Status = status })
+		c.EditRecords(s.name, func(*Records) { changeSet.Status = status })
 	}
-	s.cloud.EditRecords(s.name, func(r *Records) {
+	c.EditRecords(s.name, func(r *Records) {
 		r.RetainExceptOnCreate, r.ChangeSet = d.RetainExceptOnCreate, nil
-		if d.ChangeSet {
+		if d.ChangeSet && begun == types.StackStatusUpdateInProgress {
 			r.ChangeSet = changeSet
 		}
 	})
+	s.deployment = d
 	s.show(p)
-	s.enter(types.StackStatusUpdateInProgress)
-	changes, outputs, failure := s.rollForward(ctx, d, p)
-	if failure != nil {
-		setChangeSet(types.ExecutionStatusExecuteFailed)
-		return nil, errors.Join(failure, s.rollBack(ctx, d, before, changes))
-	}
+	s.enter(begun)
 
-	if s.cloud.Quirks.ChangeSetCompletesEarly {
+	outputs, failure := s.rollForward(ctx, p)
+	if failure != nil {
+		if setChangeSet(types.ExecutionStatusExecuteFailed); d.DisableRollback {
+			s.enter(failed)
+			return nil, failure
+		}
+		return nil, errors.Join(failure, c.RollBack(ctx, d.Stack))
+	}
+	if begun == types.StackStatusCreateInProgress {
+		s.settle(p, types.StackStatusCreateComplete)
+		return outputs, nil
+	}
+	if c.Quirks.ChangeSetCompletesEarly {
 		setChangeSet(types.ExecutionStatusExecuteComplete)
 	}
-	s.cleanUp(ctx, p, before)
+	s.cleanUp(ctx, p)
 	setChangeSet(types.ExecutionStatusExecuteComplete)
-	s.plan = p
-	s.enter(types.StackStatusUpdateComplete)
+	s.settle(p, types.StackStatusUpdateComplete)
 	return outputs, nil
+}
+
+// settle makes the stack as it now is the one that a rollback goes back to.
+func (s *stack) settle(p *plan, status types.StackStatus) {
+	s.plan, s.stable, s.changes = p, maps.Clone(s.resources), nil
+	s.enter(status)
 }
 
 func (s *stack) removals(p *plan) []Removal {
 	var removals []Removal
-	for _, name := range s.plan.order {
-		if r := s.resources[name]; !slices.Contains(p.order, name) {
+	for _, r := range s.current() {
+		if !slices.Contains(p.order, r.logicalID) {
 			policy := types.PolicyActionRetain
 			if r.deletionPolicy == policyDelete {
 				policy = types.PolicyActionDelete
 			}
-			removals = append(removals, Removal{LogicalID: name, Type: r.resourceType, PhysicalID: r.physicalID, Action: types.ChangeActionRemove, Policy: policy})
+			removals = append(removals, Removal{LogicalID: r.logicalID, Type: r.resourceType, PhysicalID: r.physicalID, Action: types.ChangeActionRemove, Policy: policy})
 		}
 	}
 	return removals
 }
 
-func (s *stack) rollForward(ctx context.Context, d Deployment, p *plan) ([]change, map[string]string, error) {
-	var changes []change
+func (s *stack) rollForward(ctx context.Context, p *plan) (map[string]string, error) {
 	for _, name := range p.order {
-		if name == d.FailAt {
-			return changes, nil, ErrInjected
+		if name == s.deployment.FailAt {
+			return nil, ErrInjected
 		}
 		r, err := p.resource(name)
 		if err != nil {
-			return changes, nil, err
+			return nil, err
 		}
 		old := s.resources[name]
-		if old != nil && reflect.DeepEqual(old.properties, r.properties) {
-			r.physicalID, r.attributes = old.physicalID, old.attributes
+		if old != nil && old.status == types.ResourceStatusCreateFailed {
+			// What a failed creation left is deleted before it is tried again.
+			_ = s.discard(ctx, old, true, 1)
+			s.changes = slices.DeleteFunc(s.changes, func(c change) bool { return c.new == old })
+			old = nil
+		}
+		if old != nil && old.status != types.ResourceStatusUpdateFailed && reflect.DeepEqual(old.properties, r.properties) {
+			r.physicalID, r.attributes, r.status = old.physicalID, old.attributes, old.status
 			s.resources[name] = r // its policies may be new
 		} else {
+			if name == s.deployment.Cancel.LogicalID {
+				r.cancel = s.deployment.Cancel
+			}
 			err := s.apply(ctx, old, r)
-			changes = append(changes, change{old: old, new: r, failed: err != nil})
+			s.changes = append(s.changes, change{old: old, new: r, failed: err != nil})
 			if err != nil {
-				return changes, nil, err
+				return nil, err
 			}
 		}
 		p.publish(r)
 	}
-	if d.FailAt == AtEnd {
-		return changes, nil, ErrInjected
+	if s.deployment.FailAt == AtEnd {
+		return nil, ErrInjected
 	}
-	outputs, err := p.outputs()
-	return changes, outputs, err
+	return p.outputs()
+}
+
+// replacedVersions returns what updates have replaced since the stack was last stable.
+func (s *stack) replacedVersions() (versions []*resource) {
+	for _, c := range s.changes {
+		known := func(r *resource) bool { return r.logicalID == c.old.logicalID && r.physicalID == c.old.physicalID }
+		if c.replaced() && !c.failed && !slices.ContainsFunc(append(s.current(), versions...), known) {
+			versions = append(versions, c.old)
+		}
+	}
+	return versions
 }
 
 // cleanUp deletes what a successful update removed or replaced. As in
 // CloudFormation, a failure here shows only in the events.
-func (s *stack) cleanUp(ctx context.Context, p *plan, before map[string]*resource) {
-	for name := range before {
-		if !slices.Contains(p.order, name) && !s.cloud.Quirks.ListsRemoved {
-			s.forget(name)
+func (s *stack) cleanUp(ctx context.Context, p *plan) {
+	removed := slices.DeleteFunc(s.current(), func(r *resource) bool { return slices.Contains(p.order, r.logicalID) })
+	going := dependentsFirst(append(s.replacedVersions(), removed...))
+	kept := maps.Clone(s.resources)
+	for _, r := range removed {
+		if !s.cloud.Quirks.ListsRemoved {
+			s.forget(r.logicalID)
 		}
 	}
 	s.enter(types.StackStatusUpdateCompleteCleanupInProgress)
-	for _, name := range slices.Backward(s.plan.order) {
-		old := before[name]
-		if !slices.Contains(p.order, name) {
-			_ = s.discard(ctx, old, old.deletionPolicy == policyDelete, cleanupAttempts)
-			s.forget(name)
-		} else if now := s.resources[name]; now.physicalID != old.physicalID {
-			_ = s.discard(ctx, old, now.replacePolicy == policyDelete, cleanupAttempts)
+	for _, r := range going {
+		if !slices.Contains(removed, r) {
+			_ = s.discard(ctx, r, kept[r.logicalID].replacePolicy == policyDelete, cleanupAttempts)
+			continue
 		}
+		_ = s.discard(ctx, r, r.deletionPolicy == policyDelete, cleanupAttempts)
+		s.forget(r.logicalID)
 	}
 }
 
-func (s *stack) rollBack(ctx context.Context, d Deployment, before map[string]*resource, changes []change) error {
+// RollBack undoes every deployment since the stack was last stable. It also
+// continues a rollback that has failed.
+func (c *Cloud) RollBack(ctx context.Context, stack string) error {
+	s := c.stack(stack)
+	if s.plan == nil {
+		return s.undoCreation(ctx)
+	}
 	s.show(s.plan)
 	s.enter(types.StackStatusUpdateRollbackInProgress)
-	maps.Copy(s.resources, before)
-	for _, c := range changes {
-		if c.old == nil {
-			continue
-		}
-		_, native := s.cloud.natives[c.old.resourceType]
-		untouched := native && c.failed || c.replaced() && !c.failed && (native || !s.cloud.Quirks.SwappedUpdate)
-		if untouched {
-			s.report(c.old, c.old.physicalID, types.ResourceStatusUpdateComplete, nil)
-			continue
-		}
-		from, restored := *c.new, *c.old
-		if c.failed {
-			from.physicalID = c.old.physicalID
-		}
-		if err := s.apply(ctx, &from, &restored); err != nil {
+	for _, old := range slices.Backward(dependentsFirst(slices.Collect(maps.Values(s.stable)))) {
+		if err := s.restore(ctx, old); err != nil {
 			s.enter(types.StackStatusUpdateRollbackFailed)
 			return fmt.Errorf("rolling back: %w", err)
 		}
 	}
 
 	s.enter(types.StackStatusUpdateRollbackCompleteCleanupInProgress)
-	for _, c := range slices.Backward(changes) {
-		if c.old == nil || c.replaced() {
-			_ = s.discard(ctx, c.new, s.removedByRollback(d, c), cleanupAttempts)
+	for _, change := range slices.Backward(s.changes) {
+		old := s.stable[change.new.logicalID]
+		if change.old == nil || change.replaced() && (old == nil || old.physicalID != change.new.physicalID) {
+			_ = s.discard(ctx, change.new, s.removedByRollback(change), cleanupAttempts)
 		}
-		if c.old == nil {
-			s.forget(c.new.logicalID)
+		if change.old == nil {
+			s.forget(change.new.logicalID)
 		}
 	}
-	s.enter(types.StackStatusUpdateRollbackComplete)
+	s.settle(s.plan, types.StackStatusUpdateRollbackComplete)
+	return nil
+}
+
+// restore takes one resource back to old, if a deployment has touched it.
+func (s *stack) restore(ctx context.Context, old *resource) error {
+	var last *change
+	for _, c := range s.changes {
+		if c.new.logicalID == old.logicalID {
+			last = &c
+		}
+	}
+	if s.resources[old.logicalID] = old; last == nil {
+		return nil
+	}
+	_, native := s.cloud.natives[old.resourceType]
+	moved := last.new.physicalID != old.physicalID && !last.failed
+	if native && last.failed || moved && (native || !s.cloud.Quirks.SwappedUpdate) {
+		s.report(old, old.physicalID, types.ResourceStatusUpdateComplete, nil)
+		return nil
+	}
+	from, restored := *last.new, *old
+	if last.failed {
+		from.physicalID = last.old.physicalID
+	}
+	restored.cancel = Cancellation{}
+	return s.apply(ctx, &from, &restored)
+}
+
+func (s *stack) undoCreation(ctx context.Context) error {
+	s.enter(types.StackStatusRollbackInProgress)
+	for _, c := range slices.Backward(s.changes) {
+		if c.old != nil && !c.replaced() {
+			continue
+		}
+		if err := s.discard(ctx, c.new, s.removedByRollback(c), 1); err != nil {
+			s.enter(types.StackStatusRollbackFailed)
+			return err
+		}
+		delete(s.resources, c.new.logicalID)
+	}
+	s.resources, s.changes = nil, nil
+	s.enter(types.StackStatusRollbackComplete)
 	return nil
 }
 
 // removedByRollback reports whether a rollback deletes what c brought about.
-func (s *stack) removedByRollback(d Deployment, c change) bool {
+func (s *stack) removedByRollback(c change) bool {
 	if c.old != nil && s.cloud.Quirks.RollbackByReplacePolicy {
 		return c.new.replacePolicy == policyDelete
 	}
 	return c.new.deletionPolicy == policyDelete || c.new.deletionPolicy == policyRetainExceptOnCreate ||
-		c.old == nil && d.RetainExceptOnCreate
+		c.old == nil && s.deployment.RetainExceptOnCreate
 }

@@ -40,6 +40,16 @@ type Request struct {
 	RollingBack bool
 }
 
+// Timeout returns how long CloudFormation waits for the answer.
+func (r Request) Timeout() time.Duration {
+	var properties struct{ ServiceTimeout json.Number }
+	_ = json.Unmarshal([]byte(r.Properties), &properties) // without one, the default holds
+	if seconds, err := properties.ServiceTimeout.Int64(); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	return serviceTimeout
+}
+
 // Answer is a function's answer to a Request.
 type Answer struct {
 	Status     cfn.StatusType
@@ -57,6 +67,8 @@ type Exchange struct {
 	Answers []Answer
 	// Took is the time until the first of them.
 	Took time.Duration
+	// Cancelled is set if CloudFormation stopped waiting early.
+	Cancelled bool
 
 	serial   int
 	sent     time.Time
@@ -70,6 +82,10 @@ func (c *Cloud) Prepare(req Request) (*Exchange, error) {
 	defer c.mu.Unlock()
 	x := &Exchange{Request: req, serial: c.next(), sent: time.Now(), answered: make(chan struct{})}
 	id := fmt.Sprintf("request-%d", x.serial)
+	responseURL := c.endpoint + responsePath + id + "?X-Amz-Signature=" + ResponseSignature
+	if !c.Quirks.UndatedURLs {
+		responseURL += "&X-Amz-Date=" + x.sent.UTC().Format("20060102T150405Z")
+	}
 	var err error
 	x.Event, err = json.Marshal(struct {
 		RequestType               cfn.RequestType
@@ -82,7 +98,7 @@ func (c *Cloud) Prepare(req Request) (*Exchange, error) {
 		ResourceProperties        json.RawMessage
 		OldResourceProperties     json.RawMessage `json:",omitempty"`
 	}{
-		req.RequestType, ServiceToken(req.ResourceType), c.endpoint + responsePath + id + "?X-Amz-Signature=" + ResponseSignature,
+		req.RequestType, ServiceToken(req.ResourceType), responseURL,
 		StackID(req.Stack), id, req.LogicalID, req.PhysicalID, req.ResourceType,
 		json.RawMessage(cmp.Or(req.Properties, "{}")), json.RawMessage(req.OldProperties),
 	})
@@ -97,11 +113,16 @@ func (c *Cloud) Await(ctx context.Context, x *Exchange) (Answer, error) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		return x.Answers[0], nil
-	case <-time.After(serviceTimeout):
+	case <-time.After(time.Until(x.sent.Add(x.Request.Timeout()))):
 		return Answer{}, errors.New("CloudFormation did not receive a response from the custom resource")
 	case <-ctx.Done():
 		return Answer{}, ctx.Err()
 	}
+}
+
+// Deliver invokes the function with an exchange's event. Each call after the first is a duplicate.
+func (c *Cloud) Deliver(x *Exchange) error {
+	return c.invoke(ServiceToken(x.Request.ResourceType), x.Event)
 }
 
 // Send delivers a request and waits for the answer. It leaves the records
@@ -109,7 +130,7 @@ func (c *Cloud) Await(ctx context.Context, x *Exchange) (Answer, error) {
 func (c *Cloud) Send(ctx context.Context, req Request) (Answer, error) {
 	x, err := c.Prepare(req)
 	if err == nil {
-		err = c.invoke(ServiceToken(req.ResourceType), x.Event)
+		err = c.Deliver(x)
 	}
 	if err != nil {
 		return Answer{}, err
@@ -122,30 +143,36 @@ func (c *Cloud) Send(ctx context.Context, req Request) (Answer, error) {
 func (c *Cloud) Ask(ctx context.Context, req Request) (Answer, error) {
 	c.Expect(req)
 	answer, err := c.Send(ctx, req)
+	c.End(req, answer)
+	return answer, err
+}
+
+// End makes the records show how req ended. With no answer, it was cancelled.
+func (c *Cloud) End(req Request, answer Answer) {
 	ending := "_FAILED"
 	if answer.Status == cfn.StatusSuccess {
 		ending = "_COMPLETE"
 	}
 	c.showRequest(req, cmp.Or(answer.PhysicalID, req.PhysicalID), ending)
-	return answer, err
 }
 
 // Expect makes the records show that CloudFormation is waiting for req.
 func (c *Cloud) Expect(req Request) {
+	status := types.StackStatus(strings.ToUpper(string(req.RequestType)) + "_IN_PROGRESS")
+	if req.RollingBack {
+		status = types.StackStatusUpdateRollbackInProgress
+	}
+	entered := false
+	c.EditRecords(req.Stack, func(r *Records) { entered, r.Status = r.Status == status, status })
+	if !entered {
+		c.enter(req.Stack, status)
+	}
 	c.showRequest(req, req.PhysicalID, "_IN_PROGRESS")
 }
 
 func (c *Cloud) showRequest(req Request, physicalID, ending string) {
 	verb := strings.ToUpper(string(req.RequestType))
-	event := Event{LogicalID: req.LogicalID, Type: req.ResourceType, PhysicalID: physicalID, Status: verb + ending}
-	c.EditRecords(req.Stack, func(r *Records) {
-		r.Status = types.StackStatus(verb + "_IN_PROGRESS")
-		if req.RollingBack {
-			r.Status = types.StackStatusUpdateRollbackInProgress
-		}
-		r.list(event)
-	})
-	c.emit(req.Stack, event)
+	c.emit(req.Stack, Event{LogicalID: req.LogicalID, Type: req.ResourceType, PhysicalID: physicalID, Status: verb + ending, Properties: req.Properties}, true)
 }
 
 // Exchanges returns every delivery so far, in order.

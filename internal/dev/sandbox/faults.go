@@ -2,8 +2,12 @@ package sandbox
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 )
@@ -16,7 +20,7 @@ type Interceptor func(ctx context.Context, call Call) error
 // until the returned function is called.
 func (c *Cloud) Intercept(prefix string, intercept Interceptor) (stop func()) {
 	filtered := Interceptor(func(ctx context.Context, call Call) error {
-		if !strings.HasPrefix(call.Action, prefix) {
+		if !strings.HasPrefix(call.Action, prefix) || prefix == "" && strings.HasPrefix(call.Action, runnerPrefix) {
 			return nil
 		}
 		return intercept(ctx, call)
@@ -29,6 +33,46 @@ func (c *Cloud) Intercept(prefix string, intercept Interceptor) (stop func()) {
 		defer c.mu.Unlock()
 		c.interceptors = slices.DeleteFunc(slices.Clone(c.interceptors), func(i *Interceptor) bool { return i == &filtered })
 	}
+}
+
+func (c *Cloud) intercept(ctx context.Context, call Call) error {
+	c.mu.Lock()
+	interceptors := c.interceptors
+	c.mu.Unlock()
+	err := ctx.Err()
+	for _, intercept := range interceptors {
+		if err == nil {
+			err = (*intercept)(ctx, call)
+		}
+	}
+	return err
+}
+
+// Fail answers calls with an error.
+func (c *Cloud) Fail(prefix string, fault Error) (stop func()) {
+	return c.Intercept(prefix, func(context.Context, Call) error { return &fault })
+}
+
+// FailOnce is Fail for the next call only.
+func (c *Cloud) FailOnce(prefix string, fault Error) {
+	var done atomic.Bool
+	c.Intercept(prefix, func(context.Context, Call) error {
+		if done.Swap(true) {
+			return nil
+		}
+		return &fault
+	})
+}
+
+// Outage answers calls with a 503 for so long, from the first of them.
+func (c *Cloud) Outage(prefix string, d time.Duration) (stop func()) {
+	end := sync.OnceValue(func() time.Time { return time.Now().Add(d) })
+	return c.Intercept(prefix, func(context.Context, Call) error {
+		if time.Now().Before(end()) {
+			return &Error{Code: "ServiceUnavailable", Message: "try again later", Status: http.StatusServiceUnavailable}
+		}
+		return nil
+	})
 }
 
 // Deny refuses calls as IAM would.
@@ -51,9 +95,19 @@ func (c *Cloud) Hang(prefix string) (stop func()) {
 
 // Throttle admits perSecond calls a second, and up to a second's worth at once.
 func (c *Cloud) Throttle(prefix string, perSecond int) (stop func()) {
-	limiter := rate.NewLimiter(rate.Limit(perSecond), perSecond)
-	return c.Intercept(prefix, func(context.Context, Call) error {
-		if limiter.Allow() {
+	return c.throttle(prefix, perSecond, func(Call) string { return "" })
+}
+
+// ThrottleEach is Throttle with a limit for each action, as CloudFormation has.
+func (c *Cloud) ThrottleEach(prefix string, perSecond int) (stop func()) {
+	return c.throttle(prefix, perSecond, func(call Call) string { return call.Action })
+}
+
+func (c *Cloud) throttle(prefix string, perSecond int, bucket func(Call) string) (stop func()) {
+	var limiters sync.Map
+	return c.Intercept(prefix, func(_ context.Context, call Call) error {
+		limiter, _ := limiters.LoadOrStore(bucket(call), rate.NewLimiter(rate.Limit(perSecond), perSecond))
+		if limiter.(*rate.Limiter).Allow() {
 			return nil
 		}
 		return refuse("ThrottlingException", "Rate exceeded")

@@ -18,6 +18,8 @@ type Function struct {
 	Handler lambda.Handler
 	// Timeout is the length of an invocation. Zero means 15 minutes.
 	Timeout time.Duration
+	// Retries delivers an event again after an error, one and two minutes later, as Lambda does.
+	Retries bool
 }
 
 // Provide deploys the function that serves a type, such as
@@ -62,9 +64,15 @@ func (c *Cloud) invoke(functionARN string, payload []byte) error {
 
 func (c *Cloud) start(functionARN string, function Function, payload []byte) {
 	c.running.Go(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(function.Timeout, 15*time.Minute))
-		defer cancel()
-		ctx = lambdacontext.NewContext(ctx, &lambdacontext.LambdaContext{InvokedFunctionArn: functionARN})
-		_, _ = function.Handler.Invoke(ctx, payload) // as in Lambda, nobody hears the result
+		for pause := time.Minute; function.run(functionARN, payload) != nil && function.Retries && pause <= 2*time.Minute; pause += time.Minute {
+			time.Sleep(pause)
+		}
 	})
+}
+
+func (f Function) run(functionARN string, payload []byte) error {
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(f.Timeout, 15*time.Minute))
+	defer cancel()
+	_, err := f.Handler.Invoke(lambdacontext.NewContext(ctx, &lambdacontext.LambdaContext{InvokedFunctionArn: functionARN}), payload)
+	return err
 }

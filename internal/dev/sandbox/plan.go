@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"stackhand/internal/cfn/cfntemplate"
@@ -73,19 +74,24 @@ func (p *plan) visit(name string, path []string) error {
 	if slices.Contains(path, name) {
 		return fmt.Errorf("circular dependency between resources: %v", path)
 	}
-	dependsOn := declared.Map["DependsOn"]
-	needs := append(references(declared.Map["Properties"]), dependsOn.Text)
-	for _, item := range dependsOn.List {
-		needs = append(needs, item.Text)
-	}
-	slices.Sort(needs)
-	for _, need := range needs {
+	for _, need := range needs(declared) {
 		if err := p.visit(need, append(path, name)); err != nil {
 			return err
 		}
 	}
 	p.order = append(p.order, name)
 	return nil
+}
+
+// needs lists the names that a resource depends on, parameters among them.
+func needs(declared cfntemplate.Value) []string {
+	dependsOn := declared.Map["DependsOn"]
+	names := append(references(declared.Map["Properties"]), dependsOn.Text)
+	for _, item := range dependsOn.List {
+		names = append(names, item.Text)
+	}
+	slices.Sort(names)
+	return names
 }
 
 func (p *plan) enabled(declared cfntemplate.Value) bool {
@@ -124,13 +130,22 @@ func (p *plan) resource(name string) (*resource, error) {
 	r := &resource{
 		stack:          p.stack,
 		logicalID:      name,
+		position:       slices.Index(p.order, name),
+		needs:          needs(p.scope.Template.Resources[name]),
 		resourceType:   p.scope.Attribute(name, "Type").Text,
 		properties:     p.scope.Attribute(name, "Properties"),
 		deletionPolicy: cmp.Or(p.scope.Attribute(name, "DeletionPolicy").Text, policyDelete),
 		replacePolicy:  cmp.Or(p.scope.Attribute(name, "UpdateReplacePolicy").Text, policyDelete),
 	}
-	if _, err := json.Marshal(r.properties); err != nil {
+	shown, err := json.Marshal(r.properties)
+	if err != nil {
 		return r, fmt.Errorf("a property of %s names an export or attribute that does not exist", name)
+	}
+	r.shown = string(shown)
+	for _, parameter := range p.parameters {
+		if value := p.scope.Names[parameter.Key]; value != parameter.Value && value != "" {
+			r.shown = strings.ReplaceAll(r.shown, strconv.Quote(value), strconv.Quote(parameter.Value))
+		}
 	}
 	return r, nil
 }

@@ -1,13 +1,16 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"stackhand/internal/cfn/cfntemplate"
 )
@@ -18,8 +21,16 @@ type resource struct {
 	properties                     cfntemplate.Value
 	deletionPolicy, replacePolicy  string
 
+	// shown is the properties as an event shows them.
+	shown string
+	// position is its place in its template's order, and needs what it depends on.
+	position int
+	needs    []string
+	cancel   Cancellation
+
 	physicalID string
 	attributes map[string]string
+	status     types.ResourceStatus
 }
 
 // property returns a scalar property, or "".
@@ -80,11 +91,34 @@ func (p customResource) send(ctx context.Context, old, r *resource) (Answer, err
 	}
 	req.ResourceType, req.Stack, req.LogicalID, req.Properties = r.resourceType, r.stack, r.logicalID, string(properties)
 
+	if r.cancel.LogicalID != "" && req.RequestType != cfn.RequestDelete {
+		return p.abandon(req, r.cancel)
+	}
 	answer, err := p.cloud.Send(ctx, req)
+	if err != nil && req.RequestType == cfn.RequestCreate {
+		answer.PhysicalID = req.Stack + "-" + req.LogicalID + "-TIMEDOUT"
+	}
 	if err == nil && answer.Status == cfn.StatusFailed {
 		err = errors.New(answer.Reason)
 	}
 	return answer, err
+}
+
+// abandon sends a request, and stops waiting for it. A Create gets an id of CloudFormation's making.
+func (p customResource) abandon(req Request, how Cancellation) (Answer, error) {
+	x, err := p.cloud.Prepare(req)
+	if err != nil {
+		return Answer{}, err
+	}
+	p.cloud.running.Go(func() {
+		time.Sleep(how.Queued)
+		_ = p.cloud.Deliver(x) // the token has been checked
+	})
+	time.Sleep(how.After)
+	p.cloud.mu.Lock()
+	defer p.cloud.mu.Unlock()
+	x.Cancelled = true
+	return Answer{PhysicalID: cmp.Or(req.PhysicalID, fmt.Sprintf("%s-%s-%d", req.Stack, req.LogicalID, x.serial))}, ErrCancelled
 }
 
 type nativeRepository struct{ cloud *Cloud }

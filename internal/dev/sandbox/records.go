@@ -11,7 +11,11 @@ const stackType = "AWS::CloudFormation::Stack"
 
 // Records is what CloudFormation's API shows of a stack.
 type Records struct {
-	Status     types.StackStatus
+	Status types.StackStatus
+	// Created, Updated and Deleted are when the latest operation of each kind began.
+	Created, Updated, Deleted time.Time
+	// Root is the name of a nested stack's root.
+	Root       string
 	Template   string
 	Parameters []Parameter
 	// Resources holds the entry of each listed resource.
@@ -38,6 +42,7 @@ type Event struct {
 	Status     string    `xml:"ResourceStatus"`
 	Reason     string    `xml:"ResourceStatusReason,omitempty"`
 	Time       time.Time `xml:"Timestamp"`
+	Properties string    `xml:"ResourceProperties,omitempty"`
 }
 
 // ChangeSet is the change set of a stack's last update.
@@ -92,10 +97,27 @@ func (c *Cloud) Watch(watch func(stack string, event Event)) {
 	c.watchers = append(c.watchers, watch)
 }
 
-func (c *Cloud) emit(name string, event Event) {
-	event.Time = time.Now()
+// enter moves a stack to a status.
+func (c *Cloud) enter(name string, status types.StackStatus) {
+	c.emit(name, StackEvent(name, status), false)
+}
+
+// emit records an event and, if listed is set, makes it its resource's entry.
+func (c *Cloud) emit(name string, event Event, listed bool) {
+	event.Time = time.Now().Truncate(time.Millisecond)
+	if c.Quirks.EventsLackProperties {
+		event.Properties = ""
+	}
 	var watchers []func(string, Event)
 	c.EditRecords(name, func(r *Records) {
+		if listed {
+			r.list(event)
+		} else if event.PhysicalID == StackID(name) {
+			r.Status = types.StackStatus(event.Status)
+			if began := map[string]*time.Time{"CREATE_IN_PROGRESS": &r.Created, "UPDATE_IN_PROGRESS": &r.Updated, "DELETE_IN_PROGRESS": &r.Deleted}[event.Status]; began != nil {
+				*began = event.Time
+			}
+		}
 		r.Events = append(r.Events, event)
 		watchers = c.watchers
 	})

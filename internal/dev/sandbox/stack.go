@@ -1,9 +1,14 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 )
@@ -12,6 +17,8 @@ const (
 	policyDelete               = "Delete"
 	policyRetainExceptOnCreate = "RetainExceptOnCreate"
 
+	// runnerPrefix starts the actions that are CloudFormation's own, and no API's.
+	runnerPrefix = "runner:"
 	// cleanupAttempts is how often a Delete in cleanup is tried before it is abandoned.
 	cleanupAttempts = 3
 )
@@ -23,9 +30,14 @@ type stack struct {
 	// records is guarded by cloud.mu.
 	records Records
 
-	// plan is nil unless the stack has been created.
-	plan      *plan
+	// resources holds each one's current version. It is nil unless the stack exists.
 	resources map[string]*resource
+	// plan and stable are as of when the stack was last stable, and changes are since then.
+	plan    *plan
+	stable  map[string]*resource
+	changes []change
+	// deployment is the latest.
+	deployment Deployment
 }
 
 // Deletion describes a stack's deletion.
@@ -33,35 +45,82 @@ type Deletion struct {
 	Stack string
 	// Retain lists logical ids to skip, as --retain-resources does.
 	Retain []string
+	// Force skips what cannot be deleted, as FORCE_DELETE_STACK does.
+	Force bool
 }
 
-// Delete deletes a stack, dependents first. It stops at a failure, and can be
-// called again.
+// Delete deletes a stack, dependents first. A resource that fails keeps what it
+// depends on, and the rest go. Then Delete can be called again.
 func (c *Cloud) Delete(ctx context.Context, d Deletion) error {
 	s := c.stack(d.Stack)
+	c.EditRecords(s.name, func(r *Records) { r.Forced = d.Force })
 	s.enter(types.StackStatusDeleteInProgress)
-	if s.plan != nil {
-		for _, name := range slices.Backward(s.plan.order) {
-			r := s.resources[name]
-			if r == nil {
-				continue
-			}
-			if err := s.discard(ctx, r, r.deletionPolicy == policyDelete && !slices.Contains(d.Retain, name), 1); err != nil {
-				s.enter(types.StackStatusDeleteFailed)
-				return err
-			}
-			delete(s.resources, name)
+	var (
+		failures error
+		needed   []string
+	)
+	for _, r := range dependentsFirst(append(s.replacedVersions(), s.current()...)) {
+		if slices.Contains(needed, r.logicalID) {
+			needed = append(needed, r.needs...)
+			continue
+		}
+		skip := slices.Contains(d.Retain, r.logicalID) || d.Force && r.status == types.ResourceStatusDeleteFailed
+		err := s.discard(ctx, r, r.deletionPolicy == policyDelete && !skip, 1)
+		if err != nil && d.Force {
+			err = s.discard(ctx, r, false, 1)
+		}
+		if err != nil {
+			failures, needed = errors.Join(failures, err), append(needed, r.needs...)
+			continue
+		}
+		s.changes = slices.DeleteFunc(s.changes, func(c change) bool { return c.old == r })
+		if s.resources[r.logicalID] == r {
+			delete(s.resources, r.logicalID)
 		}
 	}
-	s.plan = nil
+	if failures != nil {
+		s.enter(types.StackStatusDeleteFailed)
+		return failures
+	}
+	s.resources, s.plan, s.stable, s.changes = nil, nil, nil, nil
 	s.enter(types.StackStatusDeleteComplete)
 	return nil
 }
 
+// current returns the resources' current versions, dependents first.
+func (s *stack) current() []*resource {
+	return dependentsFirst(slices.Collect(maps.Values(s.resources)))
+}
+
+// dependentsFirst orders versions from any of a stack's templates for deletion.
+func dependentsFirst(versions []*resource) (ordered []*resource) {
+	slices.SortStableFunc(versions, func(a, b *resource) int {
+		return cmp.Or(cmp.Compare(b.position, a.position), cmp.Compare(b.logicalID, a.logicalID))
+	})
+	dependents, seen := map[string][]*resource{}, map[*resource]bool{}
+	for _, r := range versions {
+		for _, need := range r.needs {
+			dependents[need] = append(dependents[need], r)
+		}
+	}
+	var visit func([]*resource)
+	visit = func(all []*resource) {
+		for _, r := range all {
+			if !seen[r] {
+				seen[r] = true
+				visit(dependents[r.logicalID])
+				ordered = append(ordered, r)
+			}
+		}
+	}
+	visit(versions)
+	return ordered
+}
+
 // enter moves the stack to a status.
 func (s *stack) enter(status types.StackStatus) {
-	s.cloud.EditRecords(s.name, func(r *Records) { r.Status = status })
-	s.cloud.emit(s.name, StackEvent(s.name, status))
+	time.Sleep(s.cloud.Pace)
+	s.cloud.enter(s.name, status)
 }
 
 // show makes p the template and parameters that the records show.
@@ -72,14 +131,18 @@ func (s *stack) show(p *plan) {
 // report records an event for r. It becomes r's entry in the resource list
 // only if r is the current version: a replaced one is not listed.
 func (s *stack) report(r *resource, physicalID string, status types.ResourceStatus, cause error) {
-	event := Event{LogicalID: r.logicalID, Type: r.resourceType, PhysicalID: physicalID, Status: string(status)}
+	time.Sleep(s.cloud.Pace)
+	r.status = status
+	event := Event{LogicalID: r.logicalID, Type: r.resourceType, PhysicalID: physicalID, Status: string(status), Properties: r.shown}
 	if cause != nil {
 		event.Reason = cause.Error()
 	}
-	if s.resources[r.logicalID] == r {
-		s.cloud.EditRecords(s.name, func(records *Records) { records.list(event) })
-	}
-	s.cloud.emit(s.name, event)
+	s.cloud.EditRecords(s.name, func(records *Records) {
+		if records.Status == types.StackStatusUpdateRollbackCompleteCleanupInProgress && strings.HasPrefix(event.Type, "Custom::") {
+			event.Type = "AWS::CloudFormation::CustomResource"
+		}
+	})
+	s.cloud.emit(s.name, event, s.resources[r.logicalID] == r)
 }
 
 // forget takes a resource out of the stack.
@@ -101,18 +164,14 @@ func (s *stack) apply(ctx context.Context, old, r *resource) error {
 		oldID = old.physicalID
 	}
 	s.resources[r.logicalID] = r
-	if s.cloud.Quirks.EventsNameNewIDOnly {
-		s.report(r, "", started, nil)
-	} else {
-		s.report(r, oldID, started, nil)
-	}
+	s.report(r, oldID, started, nil)
 	err = provider.apply(ctx, old, r)
-	if r.physicalID == "" {
-		r.physicalID = oldID
-	}
-	if err != nil {
+	if r.physicalID = cmp.Or(r.physicalID, oldID); err != nil {
 		s.report(r, r.physicalID, failed, err)
 		return fmt.Errorf("%s: %w", r.logicalID, err)
+	}
+	if r.physicalID != oldID {
+		s.report(r, r.physicalID, started, nil)
 	}
 	s.report(r, r.physicalID, completed, nil)
 	return nil
@@ -128,9 +187,12 @@ func (s *stack) discard(ctx context.Context, r *resource, remove bool, attempts 
 	if err != nil {
 		return err
 	}
-	for range attempts {
+	for attempt := range attempts {
+		if attempt > 0 {
+			time.Sleep(s.cloud.CleanupPause)
+		}
 		s.report(r, r.physicalID, types.ResourceStatusDeleteInProgress, nil)
-		if r.physicalID != "" {
+		if err = s.cloud.intercept(ctx, Call{Action: DeletionOf(r.logicalID)}); err == nil && r.physicalID != "" {
 			err = provider.remove(ctx, r)
 		}
 		if err == nil {
@@ -141,3 +203,6 @@ func (s *stack) discard(ctx context.Context, r *resource, remove bool, attempts 
 	}
 	return fmt.Errorf("%s: %w", r.logicalID, err)
 }
+
+// DeletionOf is the action to intercept, or deny, for CloudFormation's own deletion of a resource.
+func DeletionOf(logicalID string) string { return runnerPrefix + "Delete " + logicalID + "." }

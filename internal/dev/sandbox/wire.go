@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"time"
@@ -33,6 +34,9 @@ type Error struct {
 	Message string `json:"message"`
 	// Status is the HTTP status. Zero means 400.
 	Status int `json:"-" xml:"-"`
+	// Lands makes an interceptor's call take effect all the same, After so long.
+	Lands bool          `json:"-" xml:"-"`
+	After time.Duration `json:"-" xml:"-"`
 }
 
 func (e *Error) Error() string { return e.Code + ": " + e.Message }
@@ -77,31 +81,41 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	service, call := identify(r, body)
 	c.mu.Lock()
 	c.calls[call.Action]++
-	mount, interceptors := c.mounts[service], c.interceptors
+	mount := c.mounts[service]
 	c.mu.Unlock()
+
+	serve := func(w http.ResponseWriter, r *http.Request) {
+		if r.Body = io.NopCloser(bytes.NewReader(body)); mount != nil {
+			pause(r.Context(), c.Latency-time.Since(start))
+			mount.ServeHTTP(w, r)
+			return
+		}
+		reply, err := []byte(nil), refuse("UnknownOperationException", "the sandbox does not serve %s", call.Action)
+		if operation, ok := c.operations[call.Action]; ok {
+			reply, err = operation(call)
+		}
+		pause(r.Context(), c.Latency-time.Since(start))
+		writeReply(w, call, reply, err)
+	}
 
 	// The call takes effect half way through its latency, as on a network.
 	pause(r.Context(), c.Latency/2)
-	err = r.Context().Err()
-	for _, intercept := range interceptors {
-		if err == nil {
-			err = (*intercept)(r.Context(), call)
-		}
-	}
-	var reply []byte
-	switch serve, ok := c.operations[call.Action]; {
-	case err != nil:
-	case mount != nil:
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		pause(r.Context(), c.Latency-time.Since(start))
-		mount.ServeHTTP(w, r)
+	if err = c.intercept(r.Context(), call); err == nil {
+		serve(w, r)
 		return
-	case ok:
-		reply, err = serve(call)
-	default:
-		err = refuse("UnknownOperationException", "the sandbox does not serve %s", call.Action)
+	}
+	if fault, ok := errors.AsType[*Error](err); ok && fault.Lands {
+		late := r.Clone(context.WithoutCancel(r.Context()))
+		c.running.Go(func() {
+			time.Sleep(fault.After)
+			serve(httptest.NewRecorder(), late)
+		})
 	}
 	pause(r.Context(), c.Latency-time.Since(start))
+	writeReply(w, call, nil, err)
+}
+
+func writeReply(w http.ResponseWriter, call Call, reply []byte, err error) {
 	if err != nil {
 		reply = writeError(w, call, err)
 	}

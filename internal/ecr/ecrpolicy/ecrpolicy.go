@@ -20,13 +20,8 @@ const maxLength = 10240
 // PullActions are what pulling an image takes.
 var PullActions = []string{"ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"}
 
-var (
-	// ErrMissing means that a repository does not exist.
-	ErrMissing = errors.New("does not exist")
-	// ErrRefused means that ECR found a policy invalid, as it does while one
-	// of its principals is new.
-	ErrRefused = errors.New("ECR refused the policy")
-)
+// ErrRefused means that ECR found a policy invalid, as it does while one of its principals is new.
+var ErrRefused = errors.New("ECR refused the policy")
 
 // API is the calls that this package makes.
 type API interface {
@@ -41,6 +36,7 @@ func New(api API, store *state.Store, name, arn string) sharedpolicy.Policy {
 	return sharedpolicy.Policy{
 		Store: store,
 		ARN:   arn,
+		Lease: arn,
 		Limit: maxLength,
 		Read: func(ctx context.Context) (string, error) {
 			out, err := api.GetRepositoryPolicy(ctx, &ecr.GetRepositoryPolicyInput{RepositoryName: &name})
@@ -105,5 +101,5 @@ func Explain(err error, name, arn string) error {
 }
 
 func missing(name string) error {
-	return fmt.Errorf("repository %q %w in this account and region", name, ErrMissing)
+	return fmt.Errorf("repository %q %w in this account and region", name, awscall.ErrMissing)
 }

@@ -2,6 +2,7 @@ package taskpolicy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -12,18 +13,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"stackhand/internal/base/awscall"
-	"stackhand/internal/base/logctx"
 	"stackhand/internal/base/wait"
 	"stackhand/internal/cfn/stackrecord"
+	"stackhand/internal/iam/sharedpolicy"
 	"stackhand/internal/state"
 )
 
 const (
-	// SettleTime is how long IAM takes to show a change everywhere.
+	// SettleTime is how long IAM usually takes to put a change in force.
 	SettleTime = 10 * time.Second
-	settlePoll = 250 * time.Millisecond
-
-	recordKind = "task-access"
 	// maxNameInPolicy keeps a policy's name within IAM's 128 characters.
 	maxNameInPolicy = 96
 )
@@ -51,51 +49,47 @@ type Editor struct {
 // Edit changes a ledger. It is called again on each fresh reading.
 type Edit func(*Ledger)
 
-// record is put in the state table just before a policy is written. It lets
-// the next reader tell IAM's stale answer from a fresh one, and a Delete find
-// roles that its id does not name.
-type record struct {
-	Role      string    `json:"role"`
-	Resources []string  `json:"resources"`
-	Digest    string    `json:"digest"`
-	Written   time.Time `json:"written"`
-}
-
 // Name returns the name of a stack's policy. The hash tells apart stacks of
 // one name, which share IAM across regions.
 func Name(stack stackrecord.ID) string {
 	return fmt.Sprintf("stackhand-task-access-%.*s-%s", maxNameInPolicy, stack.Name, hash(stack.ARN))
 }
 
-func (e *Editor) key(role string) state.Key {
-	return state.Key{Kind: recordKind, Name: e.Stack.ARN + "#" + strings.ToLower(role)}
+// policy returns the stack's policy on a role, and the claim that journals it.
+func (e *Editor) policy(role string) (sharedpolicy.Policy, *journal) {
+	j := &journal{claims: Claims(e.Store), name: e.Stack.ARN + "#" + strings.ToLower(role), role: role}
+	return sharedpolicy.Policy{
+		Store: e.Store, ARN: e.Stack.RoleARN(role), Lease: j.name, Journal: j,
+		Read:  func(ctx context.Context) (string, error) { return e.text(ctx, role, Name(e.Stack)) },
+		Write: func(ctx context.Context, doc *sharedpolicy.Document) error { return e.write(ctx, role, doc) },
+	}, j
 }
 
 // Roles returns the roles on which a resource may hold anything, and when the
 // last of them was written.
 func (e *Editor) Roles(ctx context.Context, logicalID string) (roles []string, written time.Time, err error) {
-	records, err := state.List[record](ctx, e.Store, recordKind, e.key("").Name)
-	for _, r := range records {
-		if !slices.Contains(r.Resources, hash(logicalID)) {
+	claims, err := Claims(e.Store).List(ctx, e.Stack.ARN+"#")
+	for _, c := range claims {
+		if !slices.Contains(c.Resources, hash(logicalID)) {
 			continue
 		}
-		roles = append(roles, r.Role)
-		if r.Written.After(written) {
-			written = r.Written
+		roles = append(roles, c.Role)
+		if c.Written.After(written) {
+			written = c.Written
 		}
 	}
 	return roles, written, err
 }
 
-// Plan reports whether Commit has anything to do, and fails if IAM would
+// Plan reports whether the edit changes the policy, and fails if IAM would
 // refuse it. It writes nothing.
 func (e *Editor) Plan(ctx context.Context, role string, edit Edit) (bool, error) {
-	last, recorded, err := state.Get[record](ctx, e.Store, e.key(role))
+	policy, _ := e.policy(role)
+	doc, err := policy.Peek(ctx)
 	if err != nil {
-		// Commit needs the table, but a request with nothing to write does not.
-		logctx.From(ctx).Warn("cannot read the state table", "error", err.Error())
+		return false, err
 	}
-	ledger, err := e.read(ctx, role, last)
+	ledger, err := parse(doc.String())
 	if err != nil {
 		return false, err
 	}
@@ -104,82 +98,54 @@ func (e *Editor) Plan(ctx context.Context, role string, edit Edit) (bool, error)
 	if after := ledger.String(); after != before {
 		return true, e.check(ctx, role, before, after)
 	}
-	return recorded && before == "", nil
+	return false, nil
 }
 
-// Update is Plan, and then Commit if need be. It reports whether it committed.
+// Update is Plan and Commit, and reports whether there was anything to do. It
+// takes the lease even if not, or it could miss a cancelled write on its way.
+// A role that does not exist has nothing to update.
 func (e *Editor) Update(ctx context.Context, role string, edit Edit) (bool, error) {
 	needed, err := e.Plan(ctx, role, edit)
-	if err != nil || !needed {
+	if errors.Is(err, awscall.ErrMissing) {
+		return false, nil
+	}
+	if err != nil {
 		return false, err
 	}
-	return true, e.Commit(ctx, role, edit)
+	return needed, e.Commit(ctx, role, edit)
 }
 
 // Commit edits the policy under its lease.
 func (e *Editor) Commit(ctx context.Context, role string, edit Edit) error {
-	if err := e.Confirm(ctx); err != nil {
-		return err
-	}
-	key := e.key(role)
-	return e.Store.Hold(ctx, key.Name, func(ctx context.Context, _ *state.Lease) error {
-		last, _, err := state.Get[record](ctx, e.Store, key)
-		if err != nil {
-			return err
-		}
-		ledger, err := e.read(ctx, role, last)
+	policy, j := e.policy(role)
+	deleted := false
+	commit := func(ctx context.Context, draft *sharedpolicy.Draft) error {
+		ledger, err := parse(draft.String())
 		if err != nil {
 			return err
 		}
 		before, resources := ledger.String(), ledger.resources()
 		edit(ledger)
 		after := ledger.String()
-		if after != before {
-			// The write may or may not land, so the record covers both.
-			resources = slices.Compact(slices.Sorted(slices.Values(append(resources, ledger.resources()...))))
-			last = record{Role: role, Resources: resources, Digest: hash(after), Written: time.Now().UTC()}
-			err = e.confirmed(ctx,
-				func() error { return e.Store.Put(ctx, key, last) },
-				func() error { return e.write(ctx, role, after) },
-			)
-		}
-		if err != nil || after != "" {
+		if deleted = before != "" && after == ""; before == "" && after == "" {
+			_, _, err := j.claims.Forget(ctx, draft.Lease, j.name)
 			return err
 		}
-		// Without its record, a stale reading would bring the policy back.
-		if _, err := e.read(ctx, role, last); err != nil {
+		if after == before {
+			return nil
+		}
+		// The write may or may not land, so the claim covers both.
+		j.resources = slices.Compact(slices.Sorted(slices.Values(append(resources, ledger.resources()...))))
+		if draft.Document, err = sharedpolicy.Parse(after); err != nil {
 			return err
 		}
-		return e.confirmed(ctx, func() error { return e.Store.Delete(ctx, key) })
-	})
-}
-
-// confirmed runs each write only while CloudFormation is waiting. A cancelled
-// Create thus either stops, or has left the record that its Delete goes by.
-func (e *Editor) confirmed(ctx context.Context, writes ...func() error) error {
-	for _, write := range writes {
-		if err := e.Confirm(ctx); err != nil {
-			return err
-		}
-		if err := write(); err != nil {
-			return err
-		}
+		return draft.Save(ctx)
 	}
-	return nil
-}
-
-// read waits for IAM to show the last write, since editing a stale policy
-// would drop the grants that it added.
-func (e *Editor) read(ctx context.Context, role string, last record) (ledger *Ledger, err error) {
-	err = wait.For{What: "IAM to show the last change to role " + role, Every: settlePoll}.Until(ctx, func(ctx context.Context) (bool, error) {
-		settled := time.Since(last.Written) >= SettleTime
-		text, err := e.text(ctx, role, Name(e.Stack))
-		if err == nil {
-			ledger, err = parse(text)
-		}
-		return err == nil && (settled || hash(ledger.String()) == last.Digest), err
-	})
-	return ledger, err
+	if err := policy.Edit(ctx, e.Confirm, commit); err != nil || !deleted {
+		return err
+	}
+	// The claim goes only once IAM shows the policy gone, or a stale read would bring it back.
+	return policy.Edit(ctx, e.Confirm, commit)
 }
 
 // text returns "" if the policy or its role does not exist.
@@ -194,11 +160,10 @@ func (e *Editor) text(ctx context.Context, role, policy string) (string, error) 
 	return url.PathUnescape(aws.ToString(out.PolicyDocument))
 }
 
-func (e *Editor) write(ctx context.Context, role, text string) (err error) {
+func (e *Editor) write(ctx context.Context, role string, doc *sharedpolicy.Document) (err error) {
 	name := Name(e.Stack)
-	logctx.From(ctx).Info("writing the policy", "role", role, "policy", name, "characters", len(text))
-	if text != "" {
-		_, err = e.IAM.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: &role, PolicyName: &name, PolicyDocument: &text})
+	if !doc.Empty() {
+		_, err = e.IAM.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: &role, PolicyName: &name, PolicyDocument: aws.String(doc.String())})
 	} else if _, err = e.IAM.DeleteRolePolicy(ctx, &iam.DeleteRolePolicyInput{RoleName: &role, PolicyName: &name}); missing(err) {
 		err = nil
 	}
@@ -207,7 +172,7 @@ func (e *Editor) write(ctx context.Context, role, text string) (err error) {
 
 // Settle waits until a write at the given time is in force.
 func Settle(ctx context.Context, written time.Time) error {
-	return wait.For{What: "IAM to settle", Every: settlePoll}.Until(ctx, func(context.Context) (bool, error) {
+	return wait.For{What: "IAM to settle", Every: SettleTime / 40}.Until(ctx, func(context.Context) (bool, error) {
 		return time.Since(written) >= SettleTime, nil
 	})
 }

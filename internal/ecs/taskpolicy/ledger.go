@@ -144,14 +144,15 @@ func (l *Ledger) foreignHas(sid string) bool {
 	return slices.ContainsFunc(l.Foreign, func(raw json.RawMessage) bool { return bytes.Contains(raw, []byte(sid)) })
 }
 
-// Release removes the holders that match. Foreign statements go with the last
-// holder, since they would block the role's deletion.
-func (l *Ledger) Release(match func(Holder) bool) {
+// Release removes the holders that match, and reports whether any did. Foreign
+// statements go with the last holder, since they would block the role's deletion.
+func (l *Ledger) Release(match func(Holder) bool) bool {
 	before := len(l.Held)
 	maps.DeleteFunc(l.Held, func(h Holder, _ []taskaccess.Grant) bool { return match(h) })
 	if before > 0 && len(l.Held) == 0 {
 		l.Foreign = nil
 	}
+	return len(l.Held) < before
 }
 
 // resources returns the hashes of the holders' logical ids.

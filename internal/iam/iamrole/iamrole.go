@@ -17,11 +17,8 @@ import (
 	"stackhand/internal/cfn/stackrecord"
 )
 
-// Both are wrapped in a sentence that names the role.
-var (
-	ErrMissing   = errors.New("does not exist")
-	ErrNoConsent = errors.New("has not opted in")
-)
+// ErrNoConsent is wrapped in a sentence that names the role.
+var ErrNoConsent = errors.New("has not opted in")
 
 // Role is a role as IAM spells it, which ignores the case of a name.
 type Role struct {
@@ -55,7 +52,7 @@ func Read(ctx context.Context, api iam.GetRoleAPIClient, stack stackrecord.ID, n
 // Explain is awscall.Explain for a call on the role.
 func (r Role) Explain(err error) error {
 	if awscall.Code(err) == "NoSuchEntity" {
-		return fmt.Errorf("role %q %w", r.Name, ErrMissing)
+		return fmt.Errorf("role %q %w", r.Name, awscall.ErrMissing)
 	}
 	return awscall.Explain(err, r.ARN)
 }

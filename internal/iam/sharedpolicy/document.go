@@ -1,6 +1,8 @@
 package sharedpolicy
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,8 +59,16 @@ func (d *Document) String() string {
 // Empty reports whether the policy has no statement.
 func (d *Document) Empty() bool { return len(d.statements) == 0 }
 
-// Has reports whether a statement has this Sid.
-func (d *Document) Has(sid string) bool { return slices.ContainsFunc(d.statements, withSid(sid)) }
+// Digest is the same for two documents whose statements mean the same, however AWS respells them.
+func (d *Document) Digest() string {
+	meanings := make([]string, len(d.statements))
+	for i, s := range d.statements {
+		meanings[i] = canonical(s.text, "")
+	}
+	slices.Sort(meanings)
+	sum := sha256.Sum256([]byte(strings.Join(meanings, "\n")))
+	return hex.EncodeToString(sum[:8])
+}
 
 // Put makes s the only statement with its Sid, and reports whether that took a
 // change. One that means the same stays as the service spelt it.

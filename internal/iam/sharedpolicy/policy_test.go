@@ -18,7 +18,7 @@ const theirs = `{"Statement":[{"Sid":"Theirs"}]}`
 // stored returns a policy that lives in text, and ignores its context.
 func stored(text *string) sharedpolicy.Policy {
 	return sharedpolicy.Policy{
-		Store: state.InMemory(), ARN: "web",
+		Store: state.InMemory(), ARN: "web", Lease: "web",
 		Read:  func(context.Context) (string, error) { return *text, nil },
 		Write: func(_ context.Context, doc *sharedpolicy.Document) error { *text = doc.String(); return nil },
 	}
@@ -93,31 +93,36 @@ func TestAHolderWhoseLeaseRanOutStartsOver(t *testing.T) {
 			return read, nil
 		}
 		err := put(t.Context(), stalled, "Stalled", nil)
-		if doc := parse(t, text); err != nil || !doc.Has("Theirs") || !doc.Has("Next") || !doc.Has("Stalled") {
+		if err != nil || !strings.Contains(text, "Theirs") || !strings.Contains(text, "Next") || !strings.Contains(text, "Stalled") {
 			t.Errorf("Edit() = %v and left %s, want all three statements", err, text)
 		}
 	})
 }
 
-func TestTheNextEditWaitsForAWriteToSettle(t *testing.T) {
+func TestASlowConfirmLeadsToAFreshRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const lag = 8 * time.Second
-		text, shown := theirs, time.Time{}
+		text := theirs
+		read := make(chan struct{})
+		slow := func(context.Context) error {
+			<-read
+			time.Sleep(6 * time.Second)
+			text = `{"Statement":[{"Sid":"Theirs"},{"Sid":"Meanwhile"}]}`
+			return nil
+		}
 		p := stored(&text)
-		write := p.Write
-		p.Settle = lag
-		p.Write = func(ctx context.Context, doc *sharedpolicy.Document) error {
-			shown = time.Now().Add(lag)
-			return write(ctx, doc)
-		}
-		p.Read = func(context.Context) (string, error) {
-			if time.Now().Before(shown) {
-				return theirs, nil
+		var reads int
+		peek := p.Read
+		p.Read = func(ctx context.Context) (string, error) {
+			if reads++; reads == 1 {
+				defer close(read)
 			}
-			return text, nil
+			return peek(ctx)
 		}
-		err := errors.Join(put(t.Context(), p, "First", nil), put(t.Context(), p, "Second", nil))
-		if doc := parse(t, text); err != nil || !doc.Has("First") || !doc.Has("Second") {
+		err := p.Edit(t.Context(), slow, func(ctx context.Context, draft *sharedpolicy.Draft) error {
+			draft.Put(ours)
+			return draft.Save(ctx)
+		})
+		if err != nil || !strings.Contains(text, "Meanwhile") || !strings.Contains(text, ours.Sid) {
 			t.Errorf("Edit() = %v and left %s, want both statements", err, text)
 		}
 	})

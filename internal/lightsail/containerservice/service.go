@@ -16,9 +16,6 @@ import (
 	"stackhand/internal/base/wait"
 )
 
-// ErrMissing means that a service does not exist, or is being deleted.
-var ErrMissing = errors.New("does not exist")
-
 // maxRefusals allows for a service that was busy when it refused, and is stable again by the next read.
 const maxRefusals = 3
 
@@ -81,7 +78,7 @@ func newServices(out *lightsail.GetContainerServicesOutput) Services {
 	return services
 }
 
-// Find returns one service, or ErrMissing.
+// Find returns one service, or awscall.ErrMissing if there is none or it is being deleted.
 func (all Services) Find(name string) (Service, error) {
 	s, found := all[name]
 	if !found || s.State == types.ContainerServiceStateDeleting {
@@ -117,7 +114,7 @@ func Explain(err error, s Service) error {
 }
 
 func missing(name string) error {
-	return fmt.Errorf("container service %q %w in this account and region", name, ErrMissing)
+	return fmt.Errorf("container service %q %w in this account and region", name, awscall.ErrMissing)
 }
 
 // Watch reads a service every second, and calls step with it until step is done.

@@ -259,16 +259,6 @@ func TestAnythingElseKeepsTheImages(t *testing.T) {
 		},
 		want: bothKept,
 	}, {
-		name: "an earlier rollback left the stack on another repository",
-		run: func(w *world) {
-			w.Quirks.EventsNameNewIDOnly = true
-			w.deploy(web)
-			w.record(rollbackStarts, repoEvent("other", "UPDATE_COMPLETE"), sandbox.StackEvent(stackName, types.StackStatusUpdateRollbackComplete))
-			w.deploy(api)
-		},
-		want:   kept,
-		reason: "did not replace it",
-	}, {
 		name: "an import rolls back",
 		run: func(w *world) {
 			w.deploy(nothing)

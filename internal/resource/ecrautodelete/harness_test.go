@@ -63,7 +63,7 @@ func bothWays(t *testing.T, test func(w *world)) {
 	for name, quirks := range map[string]sandbox.Quirks{
 		"plain": {},
 		"quirky": {
-			SwappedUpdate: true, RollbackByReplacePolicy: true, EventsNameNewIDOnly: true,
+			SwappedUpdate: true, RollbackByReplacePolicy: true,
 			ListsRemoved: true, ChangeSetCompletesEarly: true, OffsetPaging: true, RefusesAnyStatus: true,
 		},
 	} {

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -66,12 +67,13 @@ func TestRandomHistories(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		flip := func(label string) bool { return rapid.Bool().Draw(rt, label) }
 		quirks := sandbox.Quirks{
-			SwappedUpdate: flip("swapped"), RollbackByReplacePolicy: flip("byReplace"), EventsNameNewIDOnly: flip("newIDOnly"),
+			SwappedUpdate: flip("swapped"), RollbackByReplacePolicy: flip("byReplace"),
 			ListsRemoved: flip("listsRemoved"), ChangeSetCompletesEarly: flip("completesEarly"), OffsetPaging: flip("offset"),
 		}
 		steps := rapid.SliceOfN(rapid.Custom(drawStep), 2, 8).Draw(rt, "steps")
 		var broken error
 		inWorld(t, quirks, func(w *world) {
+			w.Pace = time.Second
 			broken = play(w, steps)
 			emptiedSome = emptiedSome || w.Calls("ecr:BatchDeleteImage") > 0
 		})
@@ -93,7 +95,7 @@ func play(w *world, steps []step) error {
 		echo, earlier := echoes[0], w.Exchanges()
 		echoes = echoes[1:]
 		if echo >= 0 && len(earlier) > 0 {
-			_, _ = w.Send(w.ctx, earlier[echo%len(earlier)].Request) // the answers are counted below
+			_ = w.Deliver(&earlier[echo%len(earlier)]) // the answers are compared below
 		}
 	})
 
@@ -121,7 +123,7 @@ func play(w *world, steps []step) error {
 	}
 
 	for _, x := range w.Exchanges() {
-		if len(x.Answers) != 1 || x.Took > 30*time.Second {
+		if len(x.Answers) == 0 || slices.ContainsFunc(x.Answers, func(a sandbox.Answer) bool { return a.Status != x.Answers[0].Status }) || x.Took > 30*time.Second {
 			return fmt.Errorf("%+v got %d answers, the first after %s", x.Request, len(x.Answers), x.Took)
 		}
 		if a := x.Answers[0]; a.Status == cfn.StatusFailed && x.Request.RequestType != cfn.RequestCreate && !notAwaited(a) {

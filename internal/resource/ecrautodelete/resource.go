@@ -42,11 +42,16 @@ func New(cfg aws.Config, settings Settings) *customresource.Handler {
 	})
 }
 
-type properties struct{ RepositoryName string }
+// Properties are the resource's.
+type Properties struct{ RepositoryName string }
 
-func (p properties) Validate() error { return ecrname.Check(p.RepositoryName) }
+// Validate implements customresource.Properties.
+func (p Properties) Validate() error { return ecrname.Check(p.RepositoryName) }
 
-type request = customresource.Request[properties]
+// Target implements customresource.Properties.
+func (p Properties) Target() string { return p.RepositoryName }
+
+type request = customresource.Request[Properties]
 
 type ecrAPI interface {
 	ecr.DescribeImagesAPIClient
@@ -60,26 +65,23 @@ type resource struct {
 	prefix  string
 }
 
+func (*resource) Issued(physicalID string) bool {
+	_, ok := parseID(physicalID)
+	return ok
+}
+
 // Apply deletes nothing. It issues an id, and forecasts what deleting the stack will do.
 func (r *resource) Apply(ctx context.Context, req request) (customresource.Result, error) {
 	name := req.Properties.RepositoryName
 	old, hadID := parseID(req.PhysicalID)
 	renamed := hadID && old.repository != name
 
-	// An Update that cannot read the records may be a rollback, which must not fail.
-	_, unreadable := req.Record()
-	creating := req.PhysicalID == ""
-	mayFail := creating || (!req.RollingBack && unreadable == nil)
-
 	f, err := r.forecast(ctx, req, name)
-	if err == nil && creating && !f.owned && !f.consent {
+	if err == nil && !hadID && !f.owned && !f.consent {
 		err = notOwned(name, req.Stack.Name, f.missing)
 	}
 	if !hadID || renamed {
 		err = errors.Join(err, ecrname.CheckPrefix(name, r.prefix))
-	}
-	if err != nil && mayFail {
-		return customresource.Result{}, err
 	}
 
 	result := customresource.Result{
@@ -96,10 +98,8 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 	if renamed {
 		result.Attributes["PreviousRepositoryArn"] = req.Stack.RepositoryARN(old.repository)
 	}
-	if err != nil {
-		result.Reason = "warning: " + err.Error()
-	}
-	return result, nil
+	result.InPlace = hadID && !renamed
+	return result, err
 }
 
 func notOwned(name, stack string, missing bool) error {
@@ -118,7 +118,7 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 
 	// The first page is only read here. It saves a round trip, and shows whether the repository exists.
 	var (
-		e                    = newEmptier(r.ecr, id.repository, req.Stack.RepositoryARN(id.repository), req.Carry)
+		e                    = newEmptier(r.ecr, id.repository, req.Stack.RepositoryARN(id.repository), req.Memo("imagesDeleted"))
 		f                    facts
 		unlisted, unreadable error
 	)
@@ -144,14 +144,14 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 		err = e.empty(ctx)
 	}
 	if err != nil && !missing(err) {
-		return customresource.Result{}, fmt.Errorf("repository %q is not empty (%d images deleted): %w", id.repository, req.Carry.Load(), err)
+		return customresource.Result{}, fmt.Errorf("repository %q is not empty (%d images deleted): %w", id.repository, req.Memo("imagesDeleted").Load(), err)
 	}
-	return deleted(req, "emptied", fmt.Sprintf("deleted %d images from %q: %s", req.Carry.Load(), id.repository, why)), nil
+	return deleted(req, "emptied", fmt.Sprintf("deleted %d images from %q: %s", req.Memo("imagesDeleted").Load(), id.repository, why)), nil
 }
 
 func deleted(req request, outcome, reason string) customresource.Result {
 	return customresource.Result{
-		Attributes: map[string]string{"Outcome": outcome, "ImagesDeleted": strconv.FormatInt(req.Carry.Load(), 10)},
+		Attributes: map[string]string{"Outcome": outcome, "ImagesDeleted": strconv.FormatInt(req.Memo("imagesDeleted").Load(), 10)},
 		Reason:     reason,
 	}
 }

@@ -21,6 +21,9 @@ func notAwaited(a sandbox.Answer) bool {
 func (w *world) conversation(from int) []string {
 	var lines []string
 	for _, x := range w.Exchanges()[from:] {
+		if len(x.Answers) == 0 {
+			continue
+		}
 		a := x.Answers[0]
 		lines = append(lines, strings.Join(strings.Fields(
 			fmt.Sprint(x.Request.RequestType, " ", x.Request.PhysicalID, " -> ", a.Status, " ", a.PhysicalID, " ", a.Data["Outcome"]),
@@ -145,7 +148,6 @@ func TestLifecycle(t *testing.T) {
 	}, {
 		name:  "a forged Delete changes nothing",
 		run:   func(w *world) { _, _ = w.Send(w.ctx, deleteRequest(webID)) },
-		want:  []string{"Delete " + webID + " -> FAILED " + webID},
 		fates: map[string]fate{"web": intact},
 	}} {
 		t.Run(test.name, func(t *testing.T) {

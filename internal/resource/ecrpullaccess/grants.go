@@ -1,6 +1,7 @@
 package ecrpullaccess
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail"
 
-	"stackhand/internal/base/logctx"
+	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/wait"
 	"stackhand/internal/cfn/stackrecord"
 	"stackhand/internal/ecr/ecrpolicy"
@@ -22,42 +23,38 @@ import (
 )
 
 const (
-	recordKind = "grant"
 	// visibilityTime is how long ECR may take to accept a new principal, with a minute to spare.
 	visibilityTime = 3 * time.Minute
+	// atOnce bounds the repositories or grants that are worked on together.
+	atOnce = 16
 )
 
-// grant is one resource's statement, and its record in the state table.
-type grant struct {
-	state.Owner
-	Repository    string `json:"repository"`
-	RepositoryARN string `json:"repositoryArn"`
-	RepositoryURI string `json:"repositoryUri"`
-	// Created, in Unix milliseconds, tells the repository from a later one of the same name.
-	Created    int64       `json:"repositoryCreated"`
-	Sid        string      `json:"sid"`
-	Principals []principal `json:"principals"`
+// Grants edits repositories' policies, for the resource and for repair.
+type Grants struct {
+	ecr       ecrpolicy.API
+	lightsail containerservice.API
+	stacks    *stackrecord.Reader
+	store     *state.Store
+	claims    state.Items[Grant]
+	pointers  state.Items[struct{}]
 }
 
-func recordPrefix(repository string) string { return repository + "#" }
-
-func (g grant) key() state.Key {
-	return state.Key{Kind: recordKind, Name: recordPrefix(g.Repository) + g.Sid}
-}
-
-func (g grant) statement(arns []string) sharedpolicy.Statement {
-	return sharedpolicy.Statement{
-		Sid:       g.Sid,
-		Effect:    "Allow",
-		Principal: map[string][]string{"AWS": slices.Compact(slices.Sorted(slices.Values(arns)))},
-		Action:    ecrpolicy.PullActions,
+// NewGrants returns Grants that keeps its leases and claims in store.
+func NewGrants(cfg aws.Config, store *state.Store) *Grants {
+	return &Grants{
+		ecr: ecr.NewFromConfig(cfg), lightsail: lightsail.NewFromConfig(cfg), stacks: stackrecord.NewReader(cfg),
+		store: store, claims: Claims(store), pointers: pointers(store),
 	}
+}
+
+func (g *Grants) policy(of Grant) sharedpolicy.Policy {
+	return ecrpolicy.New(g.ecr, g.store, of.Repository, of.RepositoryARN)
 }
 
 // stage edits the grant's statement in doc, and reports whether that took a
 // change. The statement keeps those of who that it already names, and gains
 // those offered.
-func (g grant) stage(doc *sharedpolicy.Document, who audience, offered []string) bool {
+func (g Grant) stage(doc *sharedpolicy.Document, who audience, offered []string) bool {
 	named := doc.Principals(g.Sid)
 	var arns []string
 	for _, arn := range slices.Concat(who.arns, who.dormant) {
@@ -69,73 +66,74 @@ func (g grant) stage(doc *sharedpolicy.Document, who audience, offered []string)
 	if len(arns) == 0 {
 		return doc.Remove(g.Sid)
 	}
-	return doc.Put(g.statement(arns))
-}
-
-// Grants edits repositories' policies, for the resource and for repair.
-type Grants struct {
-	ecr       ecrpolicy.API
-	lightsail containerservice.API
-	stacks    *stackrecord.Reader
-	store     *state.Store
-}
-
-// NewGrants returns Grants that keeps its leases and records in store.
-func NewGrants(cfg aws.Config, store *state.Store) *Grants {
-	return &Grants{ecr: ecr.NewFromConfig(cfg), lightsail: lightsail.NewFromConfig(cfg), stacks: stackrecord.NewReader(cfg), store: store}
-}
-
-func (g *Grants) policy(of grant) sharedpolicy.Policy {
-	return ecrpolicy.New(g.ecr, g.store, of.Repository, of.RepositoryARN)
+	return doc.Put(sharedpolicy.Statement{
+		Sid:       g.Sid,
+		Effect:    "Allow",
+		Principal: map[string][]string{"AWS": slices.Compact(slices.Sorted(slices.Values(arns)))},
+		Action:    ecrpolicy.PullActions,
+	})
 }
 
 // edit says how to bring one statement about.
 type edit struct {
-	grant grant
-	// lenient grants as many principals as ECR accepts, not all or none.
-	lenient bool
-	// check runs under the lease, beside the read. Its error forbids any write.
-	check func(context.Context) (audience, error)
+	grant Grant
+	// partial grants as many principals as ECR accepts, not all or none.
+	partial bool
+	// audience runs under the lease, beside the read. Its error forbids any write.
+	audience func(context.Context) (audience, error)
 	// then runs under the lease, once the statement stands.
-	then func(context.Context, *sharedpolicy.Draft) error
+	then func(context.Context, *state.Lease) error
 }
 
-// converge writes the statement, trying again while ECR refuses it: ECR says
-// the same of a principal that it cannot see yet as of one that does not exist.
-// The lease is free between tries. skipped is the last refusal of a lenient edit.
-func (g *Grants) converge(ctx context.Context, e edit) (skipped, err error) {
-	var (
-		who     audience
-		refusal error
-	)
-	patience := wait.For{What: fmt.Sprintf("ECR to accept the principals of %s on %q", e.grant.Sid, e.grant.Repository), Limit: visibilityTime}
-	err = patience.Until(ctx, func(ctx context.Context) (_ bool, err error) {
+// converge writes the statement with all its principals, or says why it cannot.
+func (g *Grants) converge(ctx context.Context, e edit) error {
+	var who audience
+	triedEach := false
+	err := whileRefused(ctx, e.grant, func(ctx context.Context) (err error) {
 		who, err = g.put(ctx, e, func(who audience) []string { return who.arns })
-		if !errors.Is(err, ecrpolicy.ErrRefused) {
-			return true, err
-		}
-		first := refusal == nil
-		refusal = fmt.Errorf("%w (the principals are %s)", err, strings.Join(who.arns, ", "))
-		if first && e.lenient {
+		if e.partial && !triedEach && refusedOrFull(err) {
 			// Those that ECR does accept should not wait for the others.
-			return false, g.putEach(ctx, e, who.arns)
+			triedEach = true
+			return cmp.Or(g.putEach(ctx, e, who.arns), err)
 		}
-		return false, nil
+		return err
 	})
-	switch {
-	case !errors.Is(err, wait.ErrGaveUp):
-		return nil, err
-	case e.lenient:
-		return refusal, g.putEach(ctx, e, who.arns)
+	if !errors.Is(err, ecrpolicy.ErrRefused) {
+		return err
 	}
-	return nil, fmt.Errorf("%w, so check that they exist: %w", err, refusal)
+	err = fmt.Errorf("%w (the principals are %s, so check that they exist)", err, strings.Join(who.arns, ", "))
+	if e.partial {
+		return errors.Join(err, g.putEach(ctx, e, who.arns))
+	}
+	return err
+}
+
+// whileRefused tries again while ECR refuses the policy: it says the same of a
+// principal that it cannot see yet as of one that does not exist. The lease is
+// free between tries.
+func whileRefused(ctx context.Context, of Grant, try func(context.Context) error) error {
+	var refusal error
+	patience := wait.For{What: fmt.Sprintf("ECR to accept the policy of %q", of.Repository), Limit: visibilityTime}
+	err := patience.Until(ctx, func(ctx context.Context) (bool, error) {
+		if refusal = try(ctx); errors.Is(refusal, ecrpolicy.ErrRefused) {
+			return false, nil
+		}
+		return true, refusal
+	})
+	if errors.Is(err, wait.ErrGaveUp) {
+		return fmt.Errorf("%w: %w", err, refusal)
+	}
+	return err
+}
+
+func refusedOrFull(err error) bool {
+	return errors.Is(err, ecrpolicy.ErrRefused) || errors.Is(err, sharedpolicy.ErrFull)
 }
 
 // putEach offers no principal, then each alone: ECR does not say which one it refuses.
 func (g *Grants) putEach(ctx context.Context, e edit, arns []string) error {
 	for _, candidate := range append([]string{""}, arns...) {
-		_, err := g.put(ctx, e, func(audience) []string { return []string{candidate} })
-		if err != nil && !errors.Is(err, ecrpolicy.ErrRefused) {
+		if _, err := g.put(ctx, e, func(audience) []string { return []string{candidate} }); err != nil && !refusedOrFull(err) {
 			return err
 		}
 	}
@@ -144,74 +142,51 @@ func (g *Grants) putEach(ctx context.Context, e edit, arns []string) error {
 
 // put makes one try, with the principals that offer picks.
 func (g *Grants) put(ctx context.Context, e edit, offer func(audience) []string) (who audience, err error) {
-	check := func(ctx context.Context) (err error) {
-		who, err = e.check(ctx)
+	confirm := func(ctx context.Context) (err error) {
+		who, err = e.audience(ctx)
 		return err
 	}
-	err = g.policy(e.grant).Edit(ctx, check, func(ctx context.Context, draft *sharedpolicy.Draft) error {
+	err = g.policy(e.grant).Edit(ctx, confirm, func(ctx context.Context, draft *sharedpolicy.Draft) error {
+		_ = draft.Lease.Confirmed() // who is known from here on; a refusal counts only at a write
 		e.grant.stage(draft.Document, who, offer(who))
-		if err := save(ctx, draft, e.grant); err != nil {
+		if err := save(ctx, draft); err != nil {
 			return err
 		}
-		return e.then(ctx, draft)
+		return e.then(ctx, draft.Lease)
 	})
 	return who, err
 }
 
-// revoke removes a grant's record and statement, and reports whether it found the statement.
-func (g *Grants) revoke(ctx context.Context, of grant, confirm func(context.Context) error) (found bool, err error) {
-	// The record goes first: should the rest fail, repair must not keep the grant alive.
-	forget := func(ctx context.Context, confirm func(context.Context) error) error {
-		_, recorded, err := state.Get[grant](ctx, g.store, of.key())
-		if err != nil || !recorded {
-			return err
-		}
-		if err := confirm(ctx); err != nil {
-			return err
-		}
-		return g.store.Delete(ctx, of.key())
+// revoke removes a grant's claim and statement, and reports whether it found either.
+func (g *Grants) revoke(ctx context.Context, of Grant, confirm func(context.Context) error) (found bool, err error) {
+	forget := func(ctx context.Context, lease *state.Lease) error {
+		claimed, err := g.forget(ctx, lease, of)
+		found = found || claimed
+		return err
 	}
-
-	var refusal error
+	policy := g.policy(of)
 	// Another statement's principal may be so new that ECR does not always see it.
-	patience := wait.For{What: fmt.Sprintf("ECR to accept the policy of %q without %s", of.Repository, of.Sid), Limit: visibilityTime}
-	err = patience.Until(ctx, func(ctx context.Context) (bool, error) {
-		err := g.policy(of).Edit(ctx, confirm, func(ctx context.Context, draft *sharedpolicy.Draft) error {
+	err = whileRefused(ctx, of, func(ctx context.Context) error {
+		return policy.Edit(ctx, confirm, func(ctx context.Context, draft *sharedpolicy.Draft) error {
 			found = draft.Remove(of.Sid) || found
-			if err := forget(ctx, func(context.Context) error { return draft.Confirmed() }); err != nil {
+			// The claim goes first: should the rest fail, repair must not keep the grant alive.
+			if err := forget(ctx, draft.Lease); err != nil {
 				return err
 			}
-			return save(ctx, draft, of)
+			return save(ctx, draft)
 		})
-		if errors.Is(err, ecrpolicy.ErrRefused) {
-			refusal = err
-			return false, nil
-		}
-		return true, err
 	})
-	switch {
-	case err == nil:
-		return found, nil
-	case errors.Is(err, ecrpolicy.ErrMissing):
-		return false, forget(ctx, confirm)
-	case errors.Is(err, wait.ErrGaveUp):
-		return found, refusal
+	if awscall.Lasting(err) {
+		// So it does if the policy cannot be read at all.
+		err = cmp.Or(g.store.Hold(ctx, policy.Lease, confirm, forget), err)
 	}
-	_ = forget(ctx, confirm) // in case the policy could not be read; err is the failure to report
 	return found, err
 }
 
 // save writes a changed policy, less any deleted principals in statements of ours.
-func save(ctx context.Context, draft *sharedpolicy.Draft, edited ...grant) error {
-	if !draft.Changed() {
-		return nil
+func save(ctx context.Context, draft *sharedpolicy.Draft) error {
+	if draft.Changed() {
+		draft.DropDeleted(sidPrefix)
 	}
-	draft.DropDeleted(sidPrefix)
-	if err := draft.Save(ctx); err != nil {
-		return err
-	}
-	for _, g := range edited {
-		logctx.From(ctx).Info("wrote the policy", "repository", g.Repository, "sid", g.Sid, "principals", draft.Principals(g.Sid))
-	}
-	return nil
+	return draft.Save(ctx)
 }

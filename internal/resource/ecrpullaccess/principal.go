@@ -17,10 +17,12 @@ import (
 	"stackhand/internal/lightsail/containerservice"
 )
 
-var principalPattern = regexp.MustCompile(`^(\d{12}|arn:[a-z-]+:(iam::\d{12}:(root|(role|user)/[!-~]+)|sts::\d{12}:assumed-role/[!-~]+))$`)
+var principalPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\d{12}|arn:[a-z-]+:(iam::\d{12}:(root|(role|user)/[!-~]+)|sts::\d{12}:assumed-role/[!-~]+))$`)
+})
 
-// principal is one entry of PrincipalArns.
-type principal struct {
+// Principal is one entry of PrincipalArns.
+type Principal struct {
 	ARN string `json:"arn"`
 	// Service is set for a puller role, whose ARN may have changed since.
 	Service string `json:"service,omitempty"`
@@ -32,7 +34,7 @@ func checkPrincipal(given string) error {
 		return errors.New("PrincipalArns has an empty entry: for a Lightsail service, use the PrincipalArn of a Custom::LightsailImagePullerRole")
 	case strings.ContainsAny(given, "*?"):
 		return fmt.Errorf("PrincipalArns %q has a wildcard: name each principal", given)
-	case !principalPattern.MatchString(given):
+	case !principalPattern().MatchString(given):
 		return fmt.Errorf("PrincipalArns %q is not the ARN of a role or user, or an account id", given)
 	}
 	return nil
@@ -51,11 +53,18 @@ func givenPrincipals(req request) []string {
 	return slices.Compact(arns)
 }
 
-// vet returns the principals that may be granted, and why the others may not.
-func (r resource) vet(ctx context.Context, req request) (allowed []principal, refused, err error) {
+// vetted is PrincipalArns, sorted by whether they may be granted.
+type vetted struct {
+	allowed []Principal
+	refused []string
+	// refusal says why those may not.
+	refusal error
+}
+
+func (r resource) vet(ctx context.Context, req request) (vetted, error) {
 	var (
 		arns     = givenPrincipals(req)
-		recalled = make([]string, len(arns))
+		recalled = make([]containerservice.Puller, len(arns))
 		services containerservice.Services
 		unlisted error
 	)
@@ -65,35 +74,36 @@ func (r resource) vet(ctx context.Context, req request) (allowed []principal, re
 	}}
 	for i, given := range arns {
 		reads = append(reads, func(ctx context.Context) (err error) {
-			recalled[i], err = containerservice.RecallPuller(ctx, r.store, given)
+			recalled[i], _, err = containerservice.Pullers(r.store).Get(ctx, given)
 			return err
 		})
 	}
 	if err := parallel.Do(ctx, reads...); err != nil {
-		return nil, nil, err
+		return vetted{}, err
 	}
 
+	var v vetted
 	accounts := append([]string{req.Stack.Account}, r.trusted...)
 	for i, given := range arns {
-		p, refusal := judge(principal{ARN: given, Service: recalled[i]}, services, accounts)
+		p, refusal := judge(Principal{ARN: given, Service: recalled[i].Service}, services, accounts)
 		switch {
 		case refusal == nil:
-			allowed = append(allowed, p)
+			v.allowed = append(v.allowed, p)
 		case unlisted != nil:
-			return nil, nil, fmt.Errorf("%s is not in a trusted account, and Lightsail cannot say whether it is a puller role: %w", given, unlisted)
+			return vetted{}, fmt.Errorf("%s is not in a trusted account, and Lightsail cannot say whether it is a puller role: %w", given, unlisted)
 		default:
-			refused = errors.Join(refused, refusal)
+			v.refused, v.refusal = append(v.refused, given), errors.Join(v.refusal, refusal)
 		}
 	}
 	if unlisted != nil {
 		// Not every region has Lightsail, and these principals are allowed without it.
 		logctx.From(ctx).Warn("cannot look for puller roles among the principals", "error", unlisted.Error())
 	}
-	return allowed, refused, nil
+	return v, nil
 }
 
 // judge decides whether p may be granted, and notes whose puller role it is.
-func judge(p principal, services containerservice.Services, accounts []string) (principal, error) {
+func judge(p Principal, services containerservice.Services, accounts []string) (Principal, error) {
 	for name, s := range services {
 		switch p.ARN {
 		case s.PullerARN:
@@ -129,7 +139,7 @@ func (g *Grants) services(ctx context.Context) serviceLister {
 }
 
 // resolve follows each puller role to its service's current ARN.
-func resolve(principals []principal, services serviceLister) (audience, error) {
+func resolve(principals []Principal, services serviceLister) (audience, error) {
 	var who audience
 	for _, p := range principals {
 		if p.Service == "" {
@@ -156,7 +166,7 @@ func resolve(principals []principal, services serviceLister) (audience, error) {
 }
 
 // awaitPullers is resolve, with time for a role that is off to come back.
-func (g *Grants) awaitPullers(ctx context.Context, principals []principal) (who audience, err error) {
+func (g *Grants) awaitPullers(ctx context.Context, principals []Principal) (who audience, err error) {
 	err = wait.For{What: "a puller role to be turned back on", Limit: containerservice.RepairTime}.Until(ctx, func(ctx context.Context) (_ bool, err error) {
 		who, err = resolve(principals, g.services(ctx))
 		return !who.mayReturn, err

@@ -1,14 +1,13 @@
 package ecstaskaccess
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
@@ -24,42 +23,24 @@ const maxWarningBytes = 1500
 
 // Apply adds the definition's access to whatever older revisions hold.
 func (r *resource) Apply(ctx context.Context, req request) (customresource.Result, error) {
-	var id string
+	var result customresource.Result
 	access, err := r.derive(ctx, req)
+	id := newID(req.LogicalID, access.Policies)
+	result.InPlace = id.String() == req.PhysicalID && !req.Revised && len(access.Policies) > 0
 	if err == nil {
-		id, err = r.grant(ctx, req, access.Policies)
+		err = r.grant(ctx, req, id, access.Policies)
 	}
-	warnings := access.Warnings
-
-	// An Update that cannot read the records may be a rollback too.
-	_, unreadable := req.Record()
-	blind := unreadable != nil && !r.settings.Local && id == ""
-	if req.PhysicalID != "" && (req.RollingBack || blind) && ctx.Err() == nil {
-		h := readHistory(ctx, req)
-		if err != nil {
-			// An Update only adds, so the access to go back to is still there.
-			id = cmp.Or(h.stable, req.PhysicalID)
-			warnings = slices.Insert(warnings, 0, "the access was left as it was: "+err.Error())
-		}
-		// No Delete comes for an Update that never gave CloudFormation its id.
-		if _, failed := req.FailedUpdate(ctx); failed && h.current == "" {
-			abandoned := allBut(req.LogicalID, id, req.PhysicalID)
-			if _, err := r.release(ctx, req, nil, func(l *taskpolicy.Ledger) { l.Release(abandoned) }); err != nil {
-				warnings = slices.Insert(warnings, 0, "the failed update's access stays until the next cleanup: "+err.Error())
-			}
-		}
-		err = ctx.Err()
+	if err == nil {
+		result.PhysicalID = id.String()
+	} else {
+		// An Update only adds, so a rollback that ends here still has the access to go back to.
+		access.Warnings = slices.Insert(access.Warnings, 0, "the access was left as it was: "+err.Error())
 	}
-	if err != nil {
-		return customresource.Result{}, err
-	}
-	for _, warning := range warnings {
+	for _, warning := range access.Warnings {
 		logctx.From(ctx).Warn(warning)
 	}
-	return customresource.Result{
-		PhysicalID: id,
-		Attributes: map[string]string{"TaskDefinitionArn": req.Properties.TaskDefinitionArn, "Warnings": summary(warnings)},
-	}, nil
+	result.Attributes = map[string]string{"TaskDefinitionArn": req.Properties.TaskDefinitionArn, "Warnings": summary(access.Warnings)}
+	return result, err
 }
 
 // derive returns the policies of the roles that the definition names.
@@ -93,84 +74,43 @@ func (r *resource) derive(ctx context.Context, req request) (taskaccess.Access, 
 	return access, nil
 }
 
-// change is one role's part of a grant.
-type change struct {
-	role   string
-	grants []taskaccess.Grant
-	// needed is set by the plan, and begun once a write may have been sent.
-	needed, begun bool
-	// previous is what the holder had before.
-	previous []taskaccess.Grant
-}
-
-// grant writes to all of the roles or to none. It returns the id even with an error.
-func (r *resource) grant(ctx context.Context, req request, policies []taskaccess.Policy) (string, error) {
-	editor, id := r.editor(req), newID(req.LogicalID, policies)
-	add := func(c *change, l *taskpolicy.Ledger) {
-		l.Held[id.holder] = c.grants
-		if req.Revised && !req.RollingBack {
-			l.Foreign = nil
-			l.Release(allBut(req.LogicalID, id.String(), req.PhysicalID))
+// grant writes to the roles once IAM is known to accept every write, and waits until they are in force.
+func (r *resource) grant(ctx context.Context, req request, id physicalID, policies []taskaccess.Policy) error {
+	editor := r.editor(req)
+	add := func(p taskaccess.Policy) taskpolicy.Edit {
+		return func(l *taskpolicy.Ledger) {
+			l.Held[id.holder] = slices.Collect(maps.Keys(p.Grants))
+			if req.Revised {
+				l.Foreign = nil
+				l.Release(allBut(req.LogicalID, id.String(), req.PhysicalID))
+			}
 		}
 	}
-	var changes []*change
-	for _, p := range policies {
-		changes = append(changes, &change{role: p.RoleName(), grants: slices.Collect(maps.Keys(p.Grants))})
-	}
-	err := parallel.Each(ctx, rolesInFlight, changes, func(ctx context.Context, c *change) (err error) {
-		c.needed, err = editor.Plan(ctx, c.role, func(l *taskpolicy.Ledger) {
-			c.previous = l.Held[id.holder]
-			add(c, l)
-		})
+	var (
+		mu      sync.Mutex
+		changed []taskaccess.Policy
+	)
+	err := parallel.Each(ctx, rolesInFlight, policies, func(ctx context.Context, p taskaccess.Policy) error {
+		needed, err := editor.Plan(ctx, p.RoleName(), add(p))
+		mu.Lock()
+		defer mu.Unlock()
+		if needed {
+			changed = append(changed, p)
+		}
 		return err
 	})
-	if err != nil {
-		return id.String(), err
-	}
-
-	changes = slices.DeleteFunc(changes, func(c *change) bool { return !c.needed })
-	req.Carry.Add(int64(len(changes)))
-	err = parallel.Each(ctx, rolesInFlight, changes, func(ctx context.Context, c *change) error {
-		return editor.Commit(ctx, c.role, func(l *taskpolicy.Ledger) {
-			c.begun = true
-			add(c, l)
+	if err == nil {
+		err = parallel.Each(ctx, rolesInFlight, changed, func(ctx context.Context, p taskaccess.Policy) error {
+			return editor.Commit(ctx, p.RoleName(), add(p))
 		})
-	})
-	if err != nil {
-		return id.String(), errors.Join(err, undo(ctx, editor, id.holder, changes))
 	}
-
-	// The write may have been an earlier hop's, or a duplicate's. No service waits on a local run.
-	if r.settings.Local || req.Carry.Load() == 0 && id.String() == req.PhysicalID {
-		return id.String(), nil
+	// No service waits on a local run.
+	if err != nil || r.settings.Local {
+		return err
 	}
-	_, written, err := editor.Roles(ctx, req.LogicalID)
-	if err != nil {
-		written = time.Now()
-	}
-	return id.String(), taskpolicy.Settle(ctx, written)
-}
-
-// undo includes the write that failed, which may have landed all the same.
-func undo(ctx context.Context, editor *taskpolicy.Editor, holder taskpolicy.Holder, changes []*change) error {
-	if ctx.Err() != nil {
-		return nil // the next invocation finishes the work instead
-	}
-	return parallel.Each(ctx, rolesInFlight, changes, func(ctx context.Context, c *change) error {
-		if !c.begun {
-			return nil
-		}
-		_, err := editor.Update(ctx, c.role, func(l *taskpolicy.Ledger) {
-			l.Held[holder] = c.previous
-			if c.previous == nil {
-				delete(l.Held, holder)
-			}
-		})
-		if err != nil {
-			return fmt.Errorf("the write to role %q may not be undone: %w", c.role, err)
-		}
-		return nil
-	})
+	// The write may have been an earlier invocation's, or a duplicate's.
+	_, written, _ := editor.Roles(ctx, req.LogicalID) // without the table, nothing was written
+	return taskpolicy.Settle(ctx, written)
 }
 
 func summary(warnings []string) string {

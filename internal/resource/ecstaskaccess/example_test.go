@@ -21,13 +21,13 @@ import (
 func TestExampleNeedsNoWarning(t *testing.T) {
 	inWorld(t, func(w *world) {
 		template, err := cfntemplate.Parse(examples.Template("ecs-task-access.yaml"))
-		w.must(err)
+		w.Must(err)
 		scope := cfntemplate.Scope{Template: template, Names: map[string]string{
 			"AWS::Region": sandbox.Region, "Image": "nginx", "ExecutionRole.Arn": "execution", "TaskRole.Arn": "task", "Logs": "web",
 			"ApiUrl": "CFN-ApiUrl", "DatabaseSecret": "arn:aws:secretsmanager" + regional + "secret:db", "FileSystem": "fs-1", "AccessPoint": "fsap-1",
 		}}
 		definition, err := json.Marshal(scope.Attribute("TaskDefinition", "Properties"))
-		w.must(err)
+		w.Must(err)
 		// ECS answers with the API's spelling.
 		fields := regexp.MustCompile(`"\w+":`).ReplaceAllStringFunc(string(definition[1:len(definition)-1]), func(key string) string {
 			return cmp.Or(
@@ -36,7 +36,7 @@ func TestExampleNeedsNoWarning(t *testing.T) {
 			)
 		})
 		req := w.request(cfn.RequestCreate, "", task{})
-		req.Properties = fmt.Sprintf(`{"TaskDefinitionArn": %q}`, w.registerFields(fields))
+		req.Properties = fmt.Sprintf(`{"TaskDefinitionArn": %q}`, w.Register(fields))
 		if warnings := w.ask(req).Data["Warnings"]; warnings != "" {
 			t.Errorf("Warnings = %q", warnings)
 		}
@@ -45,7 +45,7 @@ func TestExampleNeedsNoWarning(t *testing.T) {
 			"execution logs:PutLogEvents arn:aws:logs"+regional+"log-group:web:*",
 			"task elasticfilesystem:ClientWrite arn:aws:elasticfilesystem"+regional+"file-system/fs-1",
 		)
-		if got := w.access(); !slices.Equal(got, set(want)) {
+		if got := w.Access(); !slices.Equal(got, set(want)) {
 			t.Errorf("access = %q, want %q", got, set(want))
 		}
 	})

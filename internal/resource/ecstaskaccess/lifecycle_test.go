@@ -1,6 +1,7 @@
 package ecstaskaccess_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -9,9 +10,9 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecstaskaccess"
-	"stackhand/internal/state"
 )
 
 var (
@@ -28,19 +29,19 @@ func (w *world) request(kind cfn.RequestType, id string, t task) sandbox.Request
 }
 
 func (w *world) ask(req sandbox.Request) sandbox.Answer {
-	w.t.Helper()
-	answer, err := w.Ask(w.ctx, req)
+	w.T.Helper()
+	answer, err := w.Ask(w.Ctx, req)
 	if err != nil || answer.Status != cfn.StatusSuccess {
-		w.t.Errorf("%s: %v %s", req.RequestType, err, answer.Reason)
+		w.T.Errorf("%s: %v %s", req.RequestType, err, answer.Reason)
 	}
 	return answer
 }
 
 // abandonCleanup deploys a task, with IAM refusing every write of the cleanup.
 func (w *world) abandonCleanup(t task) {
-	w.t.Helper()
+	w.T.Helper()
 	var allow func()
-	w.on("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", sync.OnceFunc(func() { allow = w.Deny("iam:") }))
+	w.On("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", sync.OnceFunc(func() { allow = w.Deny("iam:") }))
 	w.deploy(t)
 	allow()
 }
@@ -50,7 +51,7 @@ func TestOldAccessLastsUntilCleanup(t *testing.T) {
 		w.deploy(first)
 		w.wantExactly(first)
 		cleanups := 0
-		w.on("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", func() { cleanups++; w.wantExactly(first, second) })
+		w.On("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", func() { cleanups++; w.wantExactly(first, second) })
 		for _, next := range []task{second, first, second} {
 			w.deploy(next)
 			w.wantExactly(next)
@@ -58,7 +59,7 @@ func TestOldAccessLastsUntilCleanup(t *testing.T) {
 		if cleanups != 3 {
 			t.Errorf("saw %d cleanups", cleanups)
 		}
-		clear(w.definitions)
+		clear(w.Definitions)
 		w.destroy()
 	})
 }
@@ -68,7 +69,7 @@ func TestRollbackLeavesExactlyTheOldPolicy(t *testing.T) {
 		t.Run(swapped, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				oldID := w.ask(w.request(cfn.RequestCreate, "", first)).PhysicalID
-				before := w.roles["execution"].policies[policyName]
+				before := w.Roles["execution"].Policies[policyName]
 				newID := w.ask(w.request(cfn.RequestUpdate, oldID, second)).PhysicalID
 				if id := map[string]string{"the old id": oldID, "the new id": newID}[swapped]; id != "" {
 					back := w.request(cfn.RequestUpdate, id, first)
@@ -81,7 +82,7 @@ func TestRollbackLeavesExactlyTheOldPolicy(t *testing.T) {
 				cleanup := w.request(cfn.RequestDelete, newID, second)
 				cleanup.RollingBack = true
 				w.ask(cleanup)
-				if after := w.roles["execution"].policies[policyName]; after != before || before == "" {
+				if after := w.Roles["execution"].Policies[policyName]; after != before || before == "" {
 					t.Errorf("policy = %s, want %s", after, before)
 				}
 			})
@@ -91,15 +92,15 @@ func TestRollbackLeavesExactlyTheOldPolicy(t *testing.T) {
 
 func TestRollbackSurvivesVanishedInputs(t *testing.T) {
 	for name, vanish := range map[string]func(w *world){
-		"a parameter":    func(w *world) { w.missing = []string{"/old"} },
-		"the definition": func(w *world) { clear(w.definitions) },
+		"a parameter":    func(w *world) { w.Missing = []string{"/old"} },
+		"the definition": func(w *world) { clear(w.Definitions) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				w.Quirks.SwappedUpdate = true
 				w.deploy(first)
-				id := w.last().PhysicalID
-				w.on("UPDATE_ROLLBACK_IN_PROGRESS", func() { vanish(w) })
+				id := w.Last().PhysicalID
+				w.On("UPDATE_ROLLBACK_IN_PROGRESS", func() { vanish(w) })
 				_ = w.try(atEnd, resources{"Access": second})
 				w.wantRolledBack(stackName)
 				w.wantExactly(first)
@@ -115,26 +116,19 @@ func TestRollbackSurvivesVanishedInputs(t *testing.T) {
 func TestCancelledUpdateIsRolledBack(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.deploy(first)
-		id := w.last().PhysicalID
+		id := w.Last().PhysicalID
 		// The Update writes, but CloudFormation has stopped listening and never learns its id.
 		update := w.request(cfn.RequestUpdate, id, task{Role: "other", Parameters: []string{"/new"}})
-		w.Expect(update)
-		_, err := w.Send(w.ctx, update)
-		w.must(err)
-		w.EditRecords(stackName, func(r *sandbox.Records) {
-			r.Events = append(r.Events, sandbox.Event{LogicalID: "Access", PhysicalID: id, Status: "UPDATE_FAILED"})
-		})
-		back := w.request(cfn.RequestUpdate, id, first)
-		back.RollingBack = true
-		w.ask(back)
+		w.Cancels(update)
+		w.ask(harness.RollbackOf(update, w.request(cfn.RequestUpdate, id, first), id))
 		w.wantExactly(first)
 	})
 }
 
 func TestCancelledCreateLeavesNothing(t *testing.T) {
 	for name, lose := range map[string]func(w *world){
-		"with no definition":  func(w *world) { clear(w.definitions) },
-		"with no state table": func(w *world) { w.store = state.InMemory(); w.provide(ecstaskaccess.Settings{}, 0) },
+		"with no definition":  func(w *world) { clear(w.Definitions) },
+		"with no state table": func(w *world) { w.NewTable() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
@@ -152,11 +146,12 @@ func TestDeleteOvertakingCreateAtAnyMomentLeavesNothing(t *testing.T) {
 		inWorld(t, func(w *world) {
 			create := w.request(cfn.RequestCreate, "", first)
 			w.Expect(create)
-			go func() { _, _ = w.Send(w.ctx, create) }()
+			x, err := w.Prepare(create)
+			w.Must(errors.Join(err, w.Deliver(x)))
 			time.Sleep(delay)
 			w.ask(w.request(cfn.RequestDelete, "shop-Access-1A2B3C", first))
 			w.Wait()
-			if access := w.access(); len(access) > 0 {
+			if access := w.Access(); len(access) > 0 {
 				t.Errorf("cancelled after %s, it left %q", delay, access)
 			}
 		})
@@ -169,7 +164,7 @@ func TestAbandonedCleanupIsSweptUp(t *testing.T) {
 		"by the next cleanup":       func(w *world) { w.deploy(second); w.wantExactly(second) },
 		"by going back":             func(w *world) { w.deploy(first); w.wantExactly(first) },
 		"by the stack's deletion":   func(w *world) { w.destroy() },
-		"by the resource's removal": func(w *world) { w.must(w.try(sandbox.Deployment{}, resources{"Rest": {}})); w.wantNothing() },
+		"by the resource's removal": func(w *world) { w.Must(w.try(sandbox.Deployment{}, resources{"Rest": {}})); w.wantNothing() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
@@ -185,9 +180,9 @@ func TestAbandonedCleanupIsSweptUp(t *testing.T) {
 func TestLateDeleteOfAnIDThatCameBackRemovesNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.deploy(first)
-		late := w.request(cfn.RequestDelete, w.last().PhysicalID, first)
+		late := w.request(cfn.RequestDelete, w.Last().PhysicalID, first)
 		w.deploy(second)
-		w.on("DELETE_IN_PROGRESS", func() { _, _ = w.Send(w.ctx, late) })
+		w.On("DELETE_IN_PROGRESS", func() { w.Unasked(late) })
 		w.deploy(first)
 		w.wantExactly(first)
 	})
@@ -199,12 +194,12 @@ func TestImageTagAloneWritesNothingAndDoesNotWait(t *testing.T) {
 		if took := w.Exchanges()[0].Took; took < 10*time.Second || took > 12*time.Second {
 			t.Errorf("Create took %s, want IAM's 10s and little more", took)
 		}
-		id, writes, retagged := w.last().PhysicalID, w.writes(), first
+		id, writes, retagged := w.Last().PhysicalID, w.Writes(), first
 		retagged.Tag++
 		w.deploy(retagged)
 		update := w.Exchanges()[1]
-		if answer := w.last(); w.writes() != writes || answer.PhysicalID != id || update.Took > time.Second || answer.Data["TaskDefinitionArn"] != w.register(retagged) {
-			t.Errorf("made %d writes in %s, and answered %+v", w.writes()-writes, update.Took, answer)
+		if answer := w.Last(); w.Writes() != writes || answer.PhysicalID != id || update.Took > time.Second || answer.Data["TaskDefinitionArn"] != w.register(retagged) {
+			t.Errorf("made %d writes in %s, and answered %+v", w.Writes()-writes, update.Took, answer)
 		}
 	})
 }
@@ -219,7 +214,7 @@ func TestRevisionRewritesThePolicy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				w.deploy(first)
-				policies := w.roles["execution"].policies
+				policies := w.Roles["execution"].Policies
 				want := policies[policyName]
 				policies[policyName] = tamper(want)
 				w.revision++
@@ -240,7 +235,7 @@ func TestRevisionRewritesThePolicy(t *testing.T) {
 func TestEightyParameters(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.deploy(large(80, 0))
-		size := len(w.roles["execution"].policies[policyName])
+		size := len(w.Roles["execution"].Policies[policyName])
 		if size < 6000 {
 			t.Fatalf("the policy has only %d characters, so two copies might fit", size)
 		}
@@ -249,10 +244,10 @@ func TestEightyParameters(t *testing.T) {
 			w.wantExactly(large(80, version))
 		}
 		// A rename and a second service cost no second copy either.
-		w.must(w.try(sandbox.Deployment{}, resources{"Web": large(80, 20), "Worker": large(80, 21)}))
+		w.Must(w.try(sandbox.Deployment{}, resources{"Web": large(80, 20), "Worker": large(80, 21)}))
 		w.wantExactly(large(80, 20), large(80, 21))
 		w.deploy(large(80, 0))
-		if now := len(w.roles["execution"].policies[policyName]); now != size {
+		if now := len(w.Roles["execution"].Policies[policyName]); now != size {
 			t.Errorf("the policy went from %d to %d characters", size, now)
 		}
 		t.Logf("%d characters", size)
@@ -262,7 +257,7 @@ func TestEightyParameters(t *testing.T) {
 
 func TestResourcesSharingARoleLoseNothingToStaleReads(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.lag = 8 * time.Second
+		w.Lag = 8 * time.Second
 		var tasks []task
 		var requests []sandbox.Request
 		for i := range 6 {
@@ -287,7 +282,7 @@ func TestResourcesSharingARoleLoseNothingToStaleReads(t *testing.T) {
 
 func TestShortTimeoutHopsAndStillWaitsForIAM(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.provide(ecstaskaccess.Settings{}, 3*time.Second)
+		w.Configure(harness.Provider{Timeout: 3 * time.Second})
 		w.deploy(first)
 		w.wantExactly(first)
 		if took := w.Exchanges()[0].Took; took < 10*time.Second || took > 12*time.Second {

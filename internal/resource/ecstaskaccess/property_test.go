@@ -1,23 +1,18 @@
 package ecstaskaccess_test
 
 import (
-	"flag"
 	"maps"
-	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
+	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
 )
 
-func TestMain(m *testing.M) {
-	// Defaults only: -rapid.seed and -rapid.checks on the command line still win.
-	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "60")
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { harness.Main(m, 60) }
 
 // step is one deployment of one of two stacks, which share their roles.
 type step struct {
@@ -60,9 +55,9 @@ func TestHistories(t *testing.T) {
 		steps := rapid.SliceOfN(rapid.Custom(drawStep), 3, 10).Draw(rt, "steps")
 		swapped, lag := rapid.Bool().Draw(rt, "swapped"), rapid.SampledFrom([]time.Duration{0, 2 * time.Second}).Draw(rt, "lag")
 		rapid.SyncTest(rt, func(rt *rapid.T) {
-			w := newWorld(rt)
+			w := &world{World: harness.New(rt)}
 			defer w.Wait()
-			w.Quirks.SwappedUpdate, w.lag = swapped, lag
+			w.Quirks.SwappedUpdate, w.Lag = swapped, lag
 			runHistory(w, steps)
 		})
 	})
@@ -95,7 +90,7 @@ func runHistory(w *world, steps []step) {
 			_, stays := current.Resources[e.LogicalID]
 			abandoned, orphaned = true, orphaned || !stays
 			if current.Fault != "cleanup" && current.Fault != "write" {
-				w.t.Errorf("a Delete failed: %s", e.Reason)
+				w.T.Errorf("a Delete failed: %s", e.Reason)
 			}
 		case "UPDATE_ROLLBACK_IN_PROGRESS", "ROLLBACK_IN_PROGRESS":
 			allow()
@@ -116,11 +111,11 @@ func runHistory(w *world, steps []step) {
 		}
 		if current.Fault == "destroy" {
 			delete(deployed, d.Stack)
-			w.must(w.Delete(w.ctx, sandbox.Deletion{Stack: d.Stack}))
+			w.Must(w.Delete(w.Ctx, sandbox.Deletion{Stack: d.Stack}))
 		} else if err := w.try(d, current.Resources); err == nil {
 			deployed[d.Stack] = current.Resources
 		} else if w.wantRolledBack(d.Stack); current.Fault != "rollback" && current.Fault != "write" {
-			w.t.Errorf("the deployment failed: %v", err)
+			w.T.Errorf("the deployment failed: %v", err)
 		}
 		allow()
 		if wantAtLeast(w, running()); !abandoned {
@@ -130,7 +125,7 @@ func runHistory(w *world, steps []step) {
 
 	for _, stack := range slices.Sorted(maps.Keys(deployed)) {
 		delete(deployed, stack)
-		w.must(w.Delete(w.ctx, sandbox.Deletion{Stack: stack}))
+		w.Must(w.Delete(w.Ctx, sandbox.Deletion{Stack: stack}))
 	}
 	if !orphaned {
 		w.wantExactly()
@@ -138,10 +133,10 @@ func runHistory(w *world, steps []step) {
 }
 
 func wantAtLeast(w *world, tasks []task) {
-	access := w.access()
+	access := w.Access()
 	for _, need := range needs(tasks...) {
 		if _, found := slices.BinarySearch(access, need); !found {
-			w.t.Fatalf("a running task lost %s", need)
+			w.T.Fatalf("a running task lost %s", need)
 		}
 	}
 }

@@ -26,7 +26,7 @@ const rolesInFlight = 4
 // Settings configures the function.
 type Settings struct {
 	customresource.Settings
-	// Store holds the leases, and the records of what was written.
+	// Store holds the leases, and the claims on roles.
 	Store *state.Store
 	// RequiredPermissionsBoundary, if set, is the boundary that a role must have.
 	RequiredPermissionsBoundary string
@@ -38,7 +38,8 @@ func New(cfg aws.Config, settings Settings) *customresource.Handler {
 	return customresource.New(cfg, settings.Settings, &resource{settings: settings, iam: iam.NewFromConfig(cfg), lookup: tasklookup.New(cfg)})
 }
 
-type properties struct {
+// Properties are the resource's.
+type Properties struct {
 	TaskDefinitionArn        string
 	KmsKeyArns               []string
 	PullThroughCachePrefixes []string
@@ -46,7 +47,11 @@ type properties struct {
 
 var revisionPattern = regexp.MustCompile(`^(arn:[^/]+:task-definition/)?[\w-]+:\d+$`)
 
-func (p properties) Validate() error {
+// Target implements customresource.Properties.
+func (p Properties) Target() string { return p.TaskDefinitionArn }
+
+// Validate implements customresource.Properties.
+func (p Properties) Validate() error {
 	var problem error
 	switch {
 	case p.TaskDefinitionArn == "":
@@ -58,16 +63,21 @@ func (p properties) Validate() error {
 	return errors.Join(problem, p.options().Check())
 }
 
-func (p properties) options() taskaccess.Options {
+func (p Properties) options() taskaccess.Options {
 	return taskaccess.Options{KMSKeys: p.KmsKeyArns, PullThroughPrefixes: p.PullThroughCachePrefixes}
 }
 
-type request = customresource.Request[properties]
+type request = customresource.Request[Properties]
 
 type resource struct {
 	settings Settings
 	iam      taskpolicy.IAM
 	lookup   *tasklookup.Client
+}
+
+func (*resource) Issued(physicalID string) bool {
+	_, ok := parseID(physicalID)
+	return ok
 }
 
 func (r *resource) editor(req request) *taskpolicy.Editor {

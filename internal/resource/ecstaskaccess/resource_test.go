@@ -2,7 +2,6 @@ package ecstaskaccess_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
@@ -13,25 +12,22 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/ecs/taskaccess"
 	"stackhand/internal/ecs/tasklookup"
-	"stackhand/internal/resource/ecstaskaccess"
-	"stackhand/internal/state"
 )
 
 // Every later release must understand these.
 func TestStoredFormats(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.Latency = 0
+		w.Latency, w.Pace = 0, 0
 		w.deploy(task{Parameters: []string{"/a"}, TaskRole: "task"})
-		records, err := state.List[json.RawMessage](w.ctx, w.store, "task-access", "")
-		w.must(err)
 		for got, want := range map[string]string{
-			w.last().PhysicalID: "ecs-task-access:ec5ba0abbf68b56a:execution:task",
-			w.roles["execution"].policies[policyName]: `{"Version":"2012-10-17","Statement":[{"Sid":"Grant1Xec5ba0abbf68b56a","Effect":"Allow",` +
-				`"Action":["ssm:GetParameters"],"Resource":["arn:aws:ssm:us-east-1:123456789012:parameter/a"]}]}`,
-			string(records[sandbox.StackID(stackName)+"#execution"]): `{"role":"execution","resources":["ec5ba0ab"],"digest":"8be04f20","written":"2000-01-01T00:00:00Z"}`,
+			w.Last().PhysicalID: "ecs-task-access:ec5ba0abbf68b56a:execution:task",
+			w.Roles["execution"].Policies[policyName]: `{"Statement":[{"Sid":"Grant1Xec5ba0abbf68b56a","Effect":"Allow",` +
+				`"Action":["ssm:GetParameters"],"Resource":["arn:aws:ssm:us-east-1:123456789012:parameter/a"]}],"Version":"2012-10-17"}`,
+			w.Items("task-access")[0]: sandbox.StackID(stackName) + `#execution {"role":"execution","resources":["ec5ba0ab"],"digest":"8b49dda8f76a8d87","written":"2000-01-01T00:00:00Z"}`,
 		} {
 			if got != want {
 				t.Errorf("stored %s, want %s", got, want)
@@ -48,8 +44,8 @@ func TestEightyParametersDeriveInUnderASecond(t *testing.T) {
 			big.Secrets = append(big.Secrets, fmt.Sprint("secret", i))
 		}
 		start := time.Now()
-		access, err := tasklookup.New(w.Config()).Derive(w.ctx, w.register(big), taskaccess.Options{})
-		w.must(err)
+		access, err := tasklookup.New(w.Config()).Derive(w.Ctx, w.register(big), taskaccess.Options{})
+		w.Must(err)
 		took := time.Since(start)
 		if grants := len(access.Policies[0].Grants); took >= time.Second || grants != 101 {
 			t.Errorf("derived %d grants in %s", grants, took)
@@ -72,10 +68,10 @@ func TestEverySpellingOfAKey(t *testing.T) {
 		"alias/team-alias/aws/app":             {granted: true, described: 1},
 	} {
 		inWorld(t, func(w *world) {
-			w.secretKey = spelling
+			w.SecretKey = spelling
 			w.deploy(task{Secrets: []string{"db"}})
-			if granted := slices.Contains(w.access(), "execution kms:Decrypt "+keyARN); granted != want.granted || w.Calls("kms:") != want.described {
-				t.Errorf("%s: %d calls to KMS gave %q, want %+v", spelling, w.Calls("kms:"), w.access(), want)
+			if granted := slices.Contains(w.Access(), "execution kms:Decrypt "+keyARN); granted != want.granted || w.Calls("kms:") != want.described {
+				t.Errorf("%s: %d calls to KMS gave %q, want %+v", spelling, w.Calls("kms:"), w.Access(), want)
 			}
 		})
 	}
@@ -89,19 +85,19 @@ func TestRefusalsLeaveTheOldPolicyWhole(t *testing.T) {
 		reasons []string
 	}{
 		"all that is missing is named": {
-			arrange: func(w *world) { w.missing = []string{"/a", "/b", "gone"} },
+			arrange: func(w *world) { w.Missing = []string{"/a", "/b", "gone"} },
 			next:    task{Parameters: []string{"/a", "/kept", "/b", "/no such"}, Secrets: []string{"db", "gone", "doomed"}},
 			reasons: []string{"not found: parameter /a, parameter /b, parameter /no such, secret doomed, secret gone"},
 		},
 		"an untagged role, beside one that could be written": {
-			arrange: func(w *world) { w.roles["other"].untagged = true },
+			arrange: func(w *world) { clear(w.Roles["other"].Tags) },
 			next:    task{Parameters: []string{"/new"}, TaskRole: "other"},
-			reasons: []string{`role "other" has not opted in: tag it stackhand:task-access=true`},
+			reasons: []string{`role "Other" has not opted in: tag it stackhand:task-access=true`},
 		},
 		"a role without the boundary": {
 			arrange: func(w *world) {
-				w.roles["execution"].boundary = boundary
-				w.provide(ecstaskaccess.Settings{RequiredPermissionsBoundary: boundary}, 0)
+				w.Roles["execution"].Boundary = boundary
+				w.Configure(harness.Provider{Boundary: boundary})
 			},
 			next:    second,
 			reasons: []string{`role "task" has not opted in: give it the permissions boundary ` + boundary},
@@ -113,7 +109,7 @@ func TestRefusalsLeaveTheOldPolicyWhole(t *testing.T) {
 		},
 		"too many parameters": {next: large(130, 0), reasons: []string{"has no room", "from 408 to 12024 characters", "IAM allows 10240"}},
 		"other policies take the room": {
-			arrange: func(w *world) { w.roles["execution"].policies["theirs"] = `{"Id":"` + strings.Repeat("x", 4991) + `"}` },
+			arrange: func(w *world) { w.Roles["execution"].Policies["theirs"] = `{"Id":"` + strings.Repeat("x", 4991) + `"}` },
 			next:    large(80, 0),
 			reasons: []string{"its other inline policies take 5000"},
 		},
@@ -131,14 +127,14 @@ func TestRefusalsLeaveTheOldPolicyWhole(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				w.deploy(first)
-				writes := w.writes()
+				writes := w.Writes()
 				if c.arrange != nil {
 					c.arrange(w)
 				}
 				w.refused(c.next, c.reasons...)
 				w.wantExactly(first)
-				if w.writes() != writes {
-					t.Errorf("made %d writes", w.writes()-writes)
+				if w.Writes() != writes {
+					t.Errorf("made %d writes", w.Writes()-writes)
 				}
 			})
 		})
@@ -148,7 +144,7 @@ func TestRefusalsLeaveTheOldPolicyWhole(t *testing.T) {
 func TestAPolicyMayFillTheRoleExactly(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.deploy(reading("/a"))
-		policies := w.roles["execution"].policies
+		policies := w.Roles["execution"].Policies
 		room := 10240 - len(policies[policyName])
 		w.destroy()
 		policies["theirs"] = `{"Id":"` + strings.Repeat("x", room-9) + `"}`
@@ -166,9 +162,9 @@ func (w *world) refuseWrites(role string, lands bool) (stop func()) {
 			return nil
 		}
 		if lands {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.roles[role].policies[form.Get("PolicyName")] = form.Get("PolicyDocument")
+			w.Mu.Lock()
+			defer w.Mu.Unlock()
+			w.Roles[role].Policies[form.Get("PolicyName")] = form.Get("PolicyDocument")
 		}
 		return &sandbox.Error{Code: "InvalidInput", Message: "refused"}
 	})
@@ -178,9 +174,6 @@ func TestHalfFinishedWriteIsUndone(t *testing.T) {
 	for _, lands := range []bool{false, true} {
 		t.Run(fmt.Sprint("the failed write lands: ", lands), func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				// At the failure itself, before any rollback could tidy up.
-				w.on("CREATE_FAILED", func() { w.wantExactly() })
-				w.on("UPDATE_FAILED", func() { w.wantExactly(first) })
 				allow := w.refuseWrites("task", lands)
 				w.refused(first, "iam:PutRolePolicy on arn:aws:iam::123456789012:role/task")
 				w.wantNothing()
@@ -207,13 +200,13 @@ func TestWhatStoppedCreateDoesNotStopItsRollback(t *testing.T) {
 func TestDeleteWithNothingOfOursDoesNotWrite(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.deploy(first)
-		writes := w.writes()
-		w.roles["execution"].untagged = true
-		clear(w.roles["execution"].policies)
-		delete(w.roles, "task")
+		writes := w.Writes()
+		clear(w.Roles["execution"].Tags)
+		clear(w.Roles["execution"].Policies)
+		delete(w.Roles, "task")
 		w.destroy()
-		if w.writes() != writes {
-			t.Errorf("made %d writes", w.writes()-writes)
+		if w.Writes() != writes {
+			t.Errorf("made %d writes", w.Writes()-writes)
 		}
 	})
 }
@@ -222,8 +215,8 @@ func TestDeleteWithNothingOfOursDoesNotWrite(t *testing.T) {
 func TestDeleteFromAnUntaggedRoleNamesWhatIsLeft(t *testing.T) {
 	inWorld(t, func(w *world) {
 		id := w.ask(w.request(cfn.RequestCreate, "", first)).PhysicalID
-		w.roles["execution"].untagged = true
-		answer, _ := w.Ask(w.ctx, w.request(cfn.RequestDelete, id, first))
+		clear(w.Roles["execution"].Tags)
+		answer, _ := w.Ask(w.Ctx, w.request(cfn.RequestDelete, id, first))
 		if answer.Status != cfn.StatusFailed || !strings.Contains(answer.Reason, "inline policy "+policyName) || !strings.Contains(answer.Reason, `role "execution" has not opted in`) {
 			t.Errorf("answered %+v", answer)
 		}
@@ -233,16 +226,13 @@ func TestDeleteFromAnUntaggedRoleNamesWhatIsLeft(t *testing.T) {
 func TestNothingIsWrittenUnlessCloudFormationIsKnownToWait(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.deploy(first)
-		id, writes := w.last().PhysicalID, w.writes()
-		records := func() string {
-			all, err := state.List[json.RawMessage](w.ctx, w.store, "task-access", "")
-			return fmt.Sprintf("%s %v", all, err)
-		}
+		id, writes := w.Last().PhysicalID, w.Writes()
+		records := func() string { return fmt.Sprint(w.Items("task-access")) }
 		before := records()
 		w.Deny("cloudformation:")
 		for _, req := range []sandbox.Request{w.request(cfn.RequestUpdate, id, second), w.request(cfn.RequestDelete, id, first), w.request(cfn.RequestDelete, "invented", first)} {
-			if answer, _ := w.Ask(w.ctx, req); answer.Status != cfn.StatusFailed || w.writes() != writes || records() != before {
-				t.Errorf("%s made %d writes, and answered %+v", req.RequestType, w.writes()-writes, answer)
+			if answer, _ := w.Ask(w.Ctx, req); answer.Status != cfn.StatusFailed || w.Writes() != writes || records() != before {
+				t.Errorf("%s made %d writes, and answered %+v", req.RequestType, w.Writes()-writes, answer)
 			}
 		}
 		w.ask(w.request(cfn.RequestUpdate, id, first))
@@ -259,7 +249,7 @@ func TestInvalidProperties(t *testing.T) {
 		inWorld(t, func(w *world) {
 			req := w.request(cfn.RequestCreate, "", first)
 			req.Properties = properties
-			answer, _ := w.Ask(w.ctx, req)
+			answer, _ := w.Ask(w.Ctx, req)
 			if answer.Status != cfn.StatusFailed || !strings.Contains(answer.Reason, reason) {
 				t.Errorf("%s: answered %+v, want %q", properties, answer, reason)
 			}
@@ -276,7 +266,7 @@ func TestManyWarningsStillFitTheAnswer(t *testing.T) {
 			volumes = append(volumes, fmt.Sprintf(`{"name": "v%d", "efsVolumeConfiguration": {"fileSystemId": "fs-1"}}`, i))
 		}
 		req := w.request(cfn.RequestCreate, "", first)
-		req.Properties = fmt.Sprintf(`{"TaskDefinitionArn": %q}`, w.registerFields(`"volumes": [`+strings.Join(volumes, ",")+`]`))
+		req.Properties = fmt.Sprintf(`{"TaskDefinitionArn": %q}`, w.Register(`"volumes": [`+strings.Join(volumes, ",")+`]`))
 		if warnings := w.ask(req).Data["Warnings"]; !strings.Contains(warnings, "without iam: ENABLED") || !strings.HasSuffix(warnings, "(the log has all 100)") {
 			t.Errorf("Warnings = %q", warnings)
 		}

@@ -2,7 +2,6 @@ package eksserviceaccounttrust
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -18,36 +17,34 @@ import (
 	"stackhand/internal/iam/truststatement"
 )
 
-var errNoCluster = errors.New("does not exist")
-
-// grant is the trust that a resource's properties ask for.
-type grant struct {
+// trust is what a resource's properties ask for.
+type trust struct {
 	statement sharedpolicy.Statement
 	// provider is nil for Pod Identity.
 	provider *truststatement.Provider
 }
 
-func (r *resource) newGrant(ctx context.Context, req request) (grant, error) {
+func (r *resource) wantedTrust(ctx context.Context, req request) (trust, error) {
 	p := req.Properties
 	clusterARN := req.Stack.RegionalARN("eks", "cluster/"+p.ClusterName)
 	out, err := r.eks.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &p.ClusterName})
 	switch {
 	case awscall.Code(err) == "ResourceNotFoundException":
-		return grant{}, fmt.Errorf("cluster %q %w in %s", p.ClusterName, errNoCluster, req.Stack.Region)
+		return trust{}, fmt.Errorf("cluster %q %w in %s", p.ClusterName, awscall.ErrMissing, req.Stack.Region)
 	case err != nil:
-		return grant{}, awscall.Explain(err, clusterARN)
+		return trust{}, awscall.Explain(err, clusterARN)
 	case p.podIdentity():
-		return grant{statement: truststatement.PodIdentity(sid(req), aws.ToString(out.Cluster.Arn), p.Namespace, p.ServiceAccount)}, nil
+		return trust{statement: truststatement.PodIdentity(sid(req), aws.ToString(out.Cluster.Arn), p.Namespace, p.ServiceAccount)}, nil
 	case out.Cluster.Identity == nil || out.Cluster.Identity.Oidc == nil:
-		return grant{}, fmt.Errorf("cluster %q is %s and has no OIDC issuer: it gets one when it becomes active", p.ClusterName, out.Cluster.Status)
+		return trust{}, fmt.Errorf("cluster %q is %s and has no OIDC issuer: it gets one when it becomes active", p.ClusterName, out.Cluster.Status)
 	}
 
 	provider, err := truststatement.NewProvider(req.Stack.Partition, req.Stack.Account, aws.ToString(out.Cluster.Identity.Oidc.Issuer))
 	if err != nil {
-		return grant{}, fmt.Errorf("cluster %q: %w", p.ClusterName, err)
+		return trust{}, fmt.Errorf("cluster %q: %w", p.ClusterName, err)
 	}
 	statement, err := truststatement.WebIdentity(sid(req), provider, truststatement.Subject(p.Namespace, p.ServiceAccount), truststatement.Audience)
-	return grant{statement: statement, provider: &provider}, err
+	return trust{statement: statement, provider: &provider}, err
 }
 
 // ensureProvider never changes or deletes a provider: every role of the cluster shares it.

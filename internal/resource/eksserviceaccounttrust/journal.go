@@ -1,59 +1,39 @@
 package eksserviceaccounttrust
 
 import (
-	"maps"
+	"context"
 	"time"
 
-	"stackhand/internal/iam/sharedpolicy"
+	"stackhand/internal/state"
 )
 
-const (
-	journalKind = "trust-writes"
-	// maxLag is how long a write may be missing from IAM's reads. It usually
-	// takes seconds. After that, the role's owner is taken to have undone it.
-	maxLag = time.Minute
-)
-
-// journal holds, by Sid, our latest writes to one role.
-//
-// The lease alone is not enough for IAM: the next holder may read the policy
-// as it was before the last write, and write that back. The state table's reads
-// are consistent, so the journal tells such a read from a current one.
-type journal map[string]write
-
-type write struct {
-	// Statement is nil for a removal.
-	Statement *sharedpolicy.Statement `json:"statement"`
-	At        time.Time               `json:"at"`
+// journal is the state.Journal of one role's trust policy.
+type journal struct {
+	items state.Items[map[string]entry]
+	role  string
 }
 
-// with returns the journal after one more write.
-func (j journal) with(sid string, statement *sharedpolicy.Statement) journal {
-	next := journal{}
-	maps.Copy(next, j)
-	maps.DeleteFunc(next, func(_ string, w write) bool { return w.settled() })
-	next[sid] = write{Statement: statement, At: time.Now().UTC()}
-	return next
+// entry is stored under the name "policy". 0.1.0 stored one under each Sid, with
+// no digest: no read matches that, so its writes are waited out.
+type entry struct {
+	Digest string    `json:"digest"`
+	At     time.Time `json:"at"`
 }
 
-// missingFrom reports whether a policy lacks a recent write of this Sid, and of any other.
-func (j journal) missingFrom(policy, sid string) (own, others bool) {
-	for written, w := range j {
-		switch {
-		case w.settled() || shows(policy, written, w.Statement):
-		case written == sid:
-			own = true
-		default:
-			others = true
+func newJournal(store *state.Store, roleARN string) journal {
+	return journal{items: state.Items[map[string]entry]{Store: store, Kind: "trust-writes"}, role: roleARN}
+}
+
+func (j journal) Last(ctx context.Context) (last state.Write, err error) {
+	entries, _, err := j.items.Get(ctx, j.role)
+	for _, e := range entries {
+		if e.At.After(last.At) {
+			last = state.Write(e)
 		}
 	}
-	return own, others
+	return last, err
 }
 
-func (w write) settled() bool { return time.Since(w.At) >= maxLag }
-
-// shows reports whether a policy has the statement or, if that is nil, lacks the Sid.
-func shows(policy, sid string, statement *sharedpolicy.Statement) bool {
-	doc, err := sharedpolicy.Parse(policy)
-	return err == nil && !change(doc, sid, statement)
+func (j journal) Note(ctx context.Context, w state.Write) error {
+	return j.items.Put(ctx, j.role, map[string]entry{"policy": entry(w)})
 }

@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-type properties struct {
+// Properties are the resource's.
+type Properties struct {
 	RoleName           string
 	ClusterName        string
 	Namespace          string
@@ -24,16 +25,20 @@ var (
 )
 
 // trimmed drops the white space that comes with a pasted name or a YAML block.
-func (p properties) trimmed() properties {
+func (p Properties) trimmed() Properties {
 	for _, text := range []*string{&p.RoleName, &p.ClusterName, &p.Namespace, &p.ServiceAccount, &p.Mode} {
 		*text = strings.TrimSpace(*text)
 	}
 	return p
 }
 
-func (p properties) podIdentity() bool { return strings.EqualFold(p.Mode, "PodIdentity") }
+func (p Properties) podIdentity() bool { return strings.EqualFold(p.Mode, "PodIdentity") }
 
-func (p properties) Validate() error {
+// Target implements customresource.Properties. IAM ignores the case of a name.
+func (p Properties) Target() string { return strings.ToLower(p.trimmed().RoleName) }
+
+// Validate implements customresource.Properties.
+func (p Properties) Validate() error {
 	p = p.trimmed()
 	var badMode error
 	if p.Mode != "" && !strings.EqualFold(p.Mode, "IRSA") && !p.podIdentity() {

@@ -3,6 +3,7 @@
 package eksserviceaccounttrust
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func New(cfg aws.Config, settings Settings) *customresource.Handler {
 	})
 }
 
-type request = customresource.Request[properties]
+type request = customresource.Request[Properties]
 
 type iamAPI interface {
 	iam.GetRoleAPIClient
@@ -64,83 +65,54 @@ type resource struct {
 	boundary string
 }
 
+func (*resource) Issued(physicalID string) bool { return strings.HasPrefix(physicalID, idPrefix) }
+
 // Apply puts the statement in the role's trust policy. The Sid stays the same,
 // so on the same role this replaces the old statement in one write.
 func (r *resource) Apply(ctx context.Context, req request) (customresource.Result, error) {
 	req.Properties = req.Properties.trimmed()
-	p := req.Properties
 	var (
-		target          iamrole.Role
-		wanted          grant
-		noRole, noGrant error
+		role   iamrole.Role
+		wanted trust
 	)
-	err := parallel.Do(ctx,
-		func(ctx context.Context) error {
-			target, noRole = iamrole.Read(ctx, r.iam, req.Stack, p.RoleName)
-			return nil
+	err := parallel.All(ctx,
+		func(ctx context.Context) (err error) {
+			if role, err = iamrole.Read(ctx, r.iam, req.Stack, req.Properties.RoleName); err != nil {
+				return err
+			}
+			return req.Skip(r.checkConsent(role, req.Properties.ClusterName))
 		},
-		func(ctx context.Context) error {
-			wanted, noGrant = r.newGrant(ctx, req)
-			return nil
-		},
+		func(ctx context.Context) (err error) { wanted, err = r.wantedTrust(ctx, req); return err },
 	)
-	if err != nil {
-		return customresource.Result{}, err
-	}
-
-	result := customresource.Result{PhysicalID: idPrefix + target.Name, Attributes: map[string]string{"RoleArn": target.ARN}}
+	result := customresource.Result{PhysicalID: idPrefix + role.Name, Attributes: map[string]string{"RoleArn": role.ARN}}
 	// IAM ignores case. A new id for the same role would have its statement deleted in cleanup.
 	if strings.EqualFold(result.PhysicalID, req.PhysicalID) {
 		result.PhysicalID = req.PhysicalID
 	}
 
-	if req.RollingBack {
-		result.Reason, err = r.rollBack(ctx, req, wanted, errors.Join(noRole, noGrant))
-		return result, err
+	policy := r.trustPolicy(req, role.Name)
+	if err == nil {
+		err = req.Skip(r.ensureProvider(ctx, req, wanted.provider))
 	}
-	if noRole == nil {
-		noRole = r.checkConsent(target, p.ClusterName)
+	if err == nil {
+		err = policy.put(ctx, wanted.statement)
 	}
-	if err := errors.Join(noRole, noGrant); err != nil {
-		return customresource.Result{}, err
+	if req.RollingBack && (errors.Is(err, awscall.ErrMissing) || errors.Is(err, iamrole.ErrNoConsent) || errors.Is(err, sharedpolicy.ErrFull)) {
+		// The earlier statement cannot go back, and the failed update's must not stay in its place.
+		_, unremoved := policy.remove(ctx)
+		err = errors.Join(err, unremoved)
 	}
-	if err := r.ensureProvider(ctx, req, wanted.provider); err != nil {
-		return customresource.Result{}, err
-	}
-	_, err = r.set(ctx, req, p.RoleName, &wanted.statement)
 	return result, err
 }
 
 // Delete removes the statement. It needs neither the cluster nor its provider.
 func (r *resource) Delete(ctx context.Context, req request) (customresource.Result, error) {
-	name, issued := strings.CutPrefix(req.PhysicalID, idPrefix)
-	if !issued {
-		name = req.Properties.trimmed().RoleName
-	}
-	if !roleName.MatchString(name) {
-		return customresource.Result{Reason: "no role was named"}, nil
-	}
-
-	needed, err := r.set(ctx, req, name, nil)
-	var result customresource.Result
-	switch {
-	case errors.Is(err, iamrole.ErrMissing):
-		result.Reason, err = err.Error(), nil
-	case err != nil && !issued && !needed:
-		// Whatever stopped the Create must not stop its rollback.
-		result.Reason, err = warning("the trust policy was not checked", err)
-	case err != nil:
+	role := cmp.Or(strings.TrimPrefix(req.PhysicalID, idPrefix), req.Properties.trimmed().RoleName)
+	found, err := r.trustPolicy(req, role).remove(ctx)
+	if err != nil {
 		err = fmt.Errorf("statement %s was not removed: %w", sid(req), err)
 	}
-	return result, err
-}
-
-// warning turns err into a reason, unless it is a reason to hop.
-func warning(outcome string, err error) (string, error) {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return "", err
-	}
-	return fmt.Sprintf("warning: %s: %v", outcome, err), nil
+	return customresource.Result{Found: found}, err
 }
 
 func sid(req request) string { return sharedpolicy.Sid(sidPrefix, req.Stack.ARN, req.LogicalID) }

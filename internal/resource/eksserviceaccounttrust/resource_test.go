@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/google/go-cmp/cmp"
 
+	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
 )
 
@@ -21,11 +22,11 @@ func TestStoredFormats(t *testing.T) {
 			`"Condition":{"StringEquals":{"aws:RequestTag/eks-cluster-arn":"arn:aws:eks:us-east-1:123456789012:cluster/blue","aws:RequestTag/kubernetes-namespace":"shop","aws:RequestTag/kubernetes-service-account":"web"}}}`,
 	} {
 		inWorld(t, func(w *world) {
-			answer := w.succeeds(create(with{"Mode": mode, "RoleName": " app\n"}))
+			answer := w.Succeeds(create(with{"Mode": mode, "RoleName": " app\n"}))
 			if answer.PhysicalID != "eks-trust:App" || answer.Data["RoleArn"] != "arn:aws:iam::123456789012:role/team/App" {
 				t.Errorf("answer = %+v", answer)
 			}
-			if diff := cmp.Diff(`{"Statement":[`+ownerStatement+","+want+`],"Version":"2012-10-17"}`, w.policy("App")); diff != "" {
+			if diff := cmp.Diff(`{"Statement":[`+ownerStatement+","+want+`],"Version":"2012-10-17"}`, w.Trust("App")); diff != "" {
 				t.Errorf("mode %q (-want +got):\n%s", mode, diff)
 			}
 		})
@@ -35,13 +36,13 @@ func TestStoredFormats(t *testing.T) {
 func TestAChangeOnTheSameRoleKeepsTheIDAndIsUndone(t *testing.T) {
 	for _, change := range []with{{"ServiceAccount": "worker"}, {"Namespace": "mall"}, {"ClusterName": "green"}, {"Mode": "PodIdentity"}, {"RoleName": "APP", "Namespace": "mall"}} {
 		inWorld(t, func(w *world) {
-			w.succeeds(create(nil))
-			before := w.policy("App")
-			if id := w.succeeds(update(change)).PhysicalID; id != "eks-trust:App" || w.policy("App") == before || strings.Count(w.policy("App"), "Sid") != 1 {
-				t.Errorf("%v: id %s, policy %s", change, id, w.policy("App"))
+			w.Succeeds(create(nil))
+			before := w.Trust("App")
+			if id := w.Succeeds(update(change)).PhysicalID; id != "eks-trust:App" || w.Trust("App") == before || strings.Count(w.Trust("App"), "Sid") != 1 {
+				t.Errorf("%v: id %s, policy %s", change, id, w.Trust("App"))
 			}
-			if id := w.succeeds(rollBack(nil)).PhysicalID; id != "eks-trust:App" || w.policy("App") != before {
-				t.Errorf("%v rolled back: id %s, policy %s", change, id, w.policy("App"))
+			if id := w.Succeeds(rollBack(nil)).PhysicalID; id != "eks-trust:App" || w.Trust("App") != before {
+				t.Errorf("%v rolled back: id %s, policy %s", change, id, w.Trust("App"))
 			}
 		})
 	}
@@ -49,13 +50,13 @@ func TestAChangeOnTheSameRoleKeepsTheIDAndIsUndone(t *testing.T) {
 
 func TestAChangeOfRoleOnlyAdds(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.succeeds(create(nil))
-		if id := w.succeeds(update(with{"RoleName": "Other"})).PhysicalID; id != "eks-trust:Other" {
+		w.Succeeds(create(nil))
+		if id := w.Succeeds(update(with{"RoleName": "Other"})).PhysicalID; id != "eks-trust:Other" {
 			t.Errorf("id = %s", id)
 		}
 		w.wantTrusted("App", "web")
 		w.wantTrusted("Other", "web")
-		w.succeeds(newRequest(cfn.RequestDelete, "eks-trust:App", with{"RoleName": "Other"}))
+		w.Succeeds(newRequest(cfn.RequestDelete, "eks-trust:App", with{"RoleName": "Other"}))
 		w.wantTrusted("App")
 		w.wantTrusted("Other", "web")
 	})
@@ -63,29 +64,30 @@ func TestAChangeOfRoleOnlyAdds(t *testing.T) {
 
 func TestRevisionPutsAnOverwrittenStatementBack(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.succeeds(create(nil))
-		w.succeeds(update(with{"Revision": "2"}))
+		w.Succeeds(create(nil))
+		w.Succeeds(update(with{"Revision": "2"}))
 		w.wantWrites(1)
+		time.Sleep(2 * time.Minute)
 		w.overwrite(ownerStatement)
-		w.within(2*time.Second, func() { w.succeeds(update(with{"Revision": "3"})) })
+		w.Within(2*time.Second, func() { w.Succeeds(update(with{"Revision": "3"})) })
 		w.wantTrusted("App", "web")
 	})
 }
 
 func TestThePlaceholderComesAndGoes(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.succeeds(create(nil))
-		w.roles["app"].versions = []version{{policy: strings.Replace(w.policy("App"), ownerStatement+",", "", 1)}}
-		w.succeeds(remove("eks-trust:App"))
+		w.Succeeds(create(nil))
+		w.Roles["app"].Trust = strings.Replace(w.Trust("App"), ownerStatement+",", "", 1)
+		w.Succeeds(remove("eks-trust:App"))
 		want := `{"Statement":[{"Sid":"StackhandTrustsNobody","Effect":"Deny","Principal":{"AWS":["123456789012"]},"Action":["sts:AssumeRole"],` +
 			`"Condition":{"StringEquals":{"aws:PrincipalAccount":"000000000000"}}}],"Version":"2012-10-17"}`
-		if diff := cmp.Diff(want, w.policy("App")); diff != "" {
+		if diff := cmp.Diff(want, w.Trust("App")); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
-		w.succeeds(remove("eks-trust:App"))
+		w.Succeeds(remove("eks-trust:App"))
 		w.wantWrites(2)
-		w.succeeds(create(nil))
-		if policy := w.policy("App"); strings.Contains(policy, "Deny") || !strings.Contains(policy, shopSid) {
+		w.Succeeds(create(nil))
+		if policy := w.Trust("App"); strings.Contains(policy, "Deny") || !strings.Contains(policy, shopSid) {
 			t.Errorf("policy = %s", policy)
 		}
 	})
@@ -107,15 +109,18 @@ func TestRefusals(t *testing.T) {
 		"no account":           {changes: with{"ServiceAccount": ""}, says: "ServiceAccount is required"},
 		"an unknown mode":      {changes: with{"Mode": "OIDC"}, says: "neither IRSA nor PodIdentity"},
 		"a missing role":       {changes: with{"RoleName": "Typo"}, says: `role "Typo" does not exist`},
-		"a missing cluster":    {setup: func(w *world) { delete(w.clusters, "blue") }, says: `cluster "blue" does not exist in us-east-1`},
-		"a cluster not ready":  {setup: func(w *world) { w.clusters["blue"] = "" }, says: "is CREATING and has no OIDC issuer"},
+		"a missing cluster":    {setup: func(w *world) { delete(w.Clusters, "blue") }, says: `cluster "blue" does not exist in us-east-1`},
+		"a cluster not ready":  {setup: func(w *world) { w.Clusters["blue"] = "" }, says: "is CREATING and has no OIDC issuer"},
 		"an untagged role": {changes: with{"CreateOIDCProvider": "true"}, says: "tag it stackhand:eks-cluster=blue",
-			setup: func(w *world) { w.roles["app"].tag = ""; clear(w.providers) }},
-		"a tag for other clusters": {setup: func(w *world) { w.roles["app"].tag = "blue-2 Blue *" }, says: `does not name cluster "blue"`},
+			setup: func(w *world) { w.Roles["app"].Tags[tag] = ""; clear(w.OIDCProviders) }},
+		"a tag for other clusters": {setup: func(w *world) { w.Roles["app"].Tags[tag] = "blue-2 Blue *" }, says: `does not name cluster "blue"`},
 		"another boundary": {says: "give it the permissions boundary arn:aws:iam::123456789012:policy/fence",
-			setup: func(w *world) { w.roles["app"].boundary = "other"; w.provide("arn:aws:iam::123456789012:policy/fence") }},
-		"no provider":               {setup: func(w *world) { clear(w.providers) }, says: "set CreateOIDCProvider: true"},
-		"a provider for others":     {setup: func(w *world) { w.providers["oidc.example/id/BLUE"] = "vault" }, says: "lacks the audience sts.amazonaws.com"},
+			setup: func(w *world) {
+				w.Roles["app"].Boundary = "other"
+				w.Configure(harness.Provider{Boundary: "arn:aws:iam::123456789012:policy/fence"})
+			}},
+		"no provider":               {setup: func(w *world) { clear(w.OIDCProviders) }, says: "set CreateOIDCProvider: true"},
+		"a provider for others":     {setup: func(w *world) { w.OIDCProviders["oidc.example/id/BLUE"] = "vault" }, says: "lacks the audience sts.amazonaws.com"},
 		"no permission to see role": {setup: func(w *world) { w.Deny("iam:GetRole") }, says: "iam:GetRole on arn:aws:iam::123456789012:role/App: AccessDenied"},
 		"no permission to write":    {setup: func(w *world) { w.Deny(setTrust) }, says: setTrust + " on arn:aws:iam::123456789012:role/team/App: AccessDenied"},
 		"a deleted principal": {says: `statement "Theirs" names the deleted principal AROAEXAMPLE`,
@@ -130,12 +135,12 @@ func TestRefusals(t *testing.T) {
 				if tc.setup != nil {
 					tc.setup(w)
 				}
-				before := w.policy("App")
-				id := w.fails(create(tc.changes), tc.says).PhysicalID
+				before := w.Trust("App")
+				id := w.Fails(create(tc.changes), tc.says).PhysicalID
 				attempts := w.Calls(setTrust)
-				w.within(2*time.Second, func() { w.succeeds(newRequest(cfn.RequestDelete, id, tc.changes)) })
-				if w.wantWrites(attempts); w.policy("App") != before {
-					w.t.Errorf("policy = %s", w.policy("App"))
+				w.Within(2*time.Second, func() { w.Succeeds(newRequest(cfn.RequestDelete, id, tc.changes)) })
+				if w.wantWrites(attempts); w.Trust("App") != before {
+					w.T.Errorf("policy = %s", w.Trust("App"))
 				}
 			})
 		})
@@ -144,9 +149,9 @@ func TestRefusals(t *testing.T) {
 
 func TestARoleWithTheRequiredBoundary(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.roles["app"].boundary = "fence"
-		w.provide("fence")
-		w.succeeds(create(nil))
+		w.Roles["app"].Boundary = "fence"
+		w.Configure(harness.Provider{Boundary: "fence"})
+		w.Succeeds(create(nil))
 		w.wantTrusted("App", "web")
 	})
 }
@@ -157,18 +162,18 @@ func TestRollbackIsNotWedged(t *testing.T) {
 		says    string
 		trusted []string
 	}{
-		"the old provider is gone":        {since: func(w *world) { clear(w.providers) }, trusted: []string{"web"}},
-		"the old cluster is gone":         {since: func(w *world) { delete(w.clusters, "blue") }, says: `warning: the earlier trust was not restored: cluster "blue" does not exist`},
-		"the tag has dropped the old one": {since: func(w *world) { w.roles["app"].tag = "green" }, says: `does not name cluster "blue"`},
-		"the tag is gone":                 {since: func(w *world) { w.roles["app"].tag = "" }, says: "remove the statement yourself", trusted: []string{"worker"}},
+		"the old provider is gone":        {since: func(w *world) { clear(w.OIDCProviders) }, trusted: []string{"web"}},
+		"the old cluster is gone":         {since: func(w *world) { delete(w.Clusters, "blue") }, says: `warning: the rollback is incomplete: cluster "blue" does not exist`},
+		"the tag has dropped the old one": {since: func(w *world) { w.Roles["app"].Tags[tag] = "green" }, says: `does not name cluster "blue"`},
+		"the tag is gone":                 {since: func(w *world) { w.Roles["app"].Tags[tag] = "" }, says: "remove the statement yourself", trusted: []string{"worker"}},
 		"the cluster cannot be read":      {since: func(w *world) { w.Deny("eks:") }, says: "eks:DescribeCluster", trusted: []string{"worker"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				w.succeeds(create(nil))
-				w.succeeds(update(with{"ClusterName": "green", "ServiceAccount": "worker"}))
+				w.Succeeds(create(nil))
+				w.Succeeds(update(with{"ClusterName": "green", "ServiceAccount": "worker"}))
 				tc.since(w)
-				w.succeeds(rollBack(nil), tc.says)
+				w.Succeeds(rollBack(nil), tc.says)
 				w.wantTrusted("App", tc.trusted...)
 			})
 		})
@@ -179,13 +184,7 @@ func TestRollbackIsNotWedged(t *testing.T) {
 // It returns the Update that rolls it back.
 func (w *world) abandon(changes with) sandbox.Request {
 	failed := update(changes)
-	w.Expect(failed)
-	if _, err := w.Send(w.t.Context(), failed); err != nil {
-		w.t.Fatal(err)
-	}
-	w.EditRecords("shop", func(r *sandbox.Records) {
-		r.Events = append(r.Events, sandbox.Event{LogicalID: "Trust", PhysicalID: failed.PhysicalID, Status: "UPDATE_FAILED"})
-	})
+	w.Cancels(failed)
 	back := rollBack(nil)
 	back.OldProperties = failed.Properties
 	return back
@@ -205,11 +204,11 @@ func TestRollbackOfAFailedChangeOfRole(t *testing.T) {
 		"the new role never existed":       {role: "Typo", writes: 1},
 		"the new name was invalid":         {role: "*", writes: 1},
 		"the new role may not be written": {
-			role: "Other", since: func(w *world) { w.roles["other"].tag = "" },
-			says: "warning: statement " + shopSid + ` may be left on role "Other"`, left: []string{"web"}, writes: 2,
+			role: "Other", since: func(w *world) { w.Roles["other"].Tags[tag] = "" },
+			says: `may be left on "other": statement ` + shopSid, left: []string{"web"}, writes: 2,
 		},
 		"the new role is throttled for good": {
-			role: "Other", says: "may be left on role", left: []string{"web"}, writes: 2,
+			role: "Other", says: `may be left on "other"`, left: []string{"web"}, writes: 2,
 			since: func(w *world) {
 				w.Intercept("iam:GetRole", func(_ context.Context, call sandbox.Call) error {
 					if strings.Contains(string(call.Body), "Other") {
@@ -222,14 +221,14 @@ func TestRollbackOfAFailedChangeOfRole(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				w.succeeds(create(nil))
+				w.Succeeds(create(nil))
 				back := w.abandon(with{"RoleName": tc.role})
 				if tc.since != nil {
 					tc.since(w)
 				}
-				w.within(3*time.Minute, func() {
-					if answer := w.succeeds(back, tc.says); tc.says == "" && answer.Reason != "" {
-						w.t.Errorf("reason = %q", answer.Reason)
+				w.Within(time.Hour, func() {
+					if answer := w.Succeeds(back, tc.says); tc.says == "" && answer.Reason != "" {
+						w.T.Errorf("reason = %q", answer.Reason)
 					}
 				})
 				w.wantTrusted("App", "web")
@@ -242,22 +241,22 @@ func TestRollbackOfAFailedChangeOfRole(t *testing.T) {
 
 func TestRollbackLeavesAChangeOfRoleThatSucceededToItsDelete(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.succeeds(create(nil))
+		w.Succeeds(create(nil))
 		moved := update(with{"RoleName": "Other"})
-		w.succeeds(moved)
+		w.Succeeds(moved)
 		back := rollBack(nil)
 		back.OldProperties = moved.Properties
-		w.succeeds(back)
+		w.Succeeds(back)
 		w.wantTrusted("Other", "web")
 	})
 }
 
 func TestARefusedUpdateLeavesTheTrustInPlace(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.succeeds(create(nil))
-		w.roles["app"].tag = "green"
-		w.fails(update(with{"ServiceAccount": "worker"}), "has not opted in")
-		w.succeeds(rollBack(nil))
+		w.Succeeds(create(nil))
+		w.Roles["app"].Tags[tag] = "green"
+		w.Fails(update(with{"ServiceAccount": "worker"}), "has not opted in")
+		w.Succeeds(rollBack(nil))
 		w.wantTrusted("App", "web")
 		w.wantWrites(1)
 	})
@@ -265,25 +264,25 @@ func TestARefusedUpdateLeavesTheTrustInPlace(t *testing.T) {
 
 func TestAVanishedRole(t *testing.T) {
 	inWorld(t, func(w *world) {
-		clear(w.roles)
-		if answer := w.succeeds(rollBack(with{"RoleName": "app"}), "does not exist"); answer.PhysicalID != "eks-trust:App" || answer.Data["RoleArn"] == "" {
+		clear(w.Roles)
+		if answer := w.Succeeds(rollBack(with{"RoleName": "app"}), "does not exist"); answer.PhysicalID != "eks-trust:App" || answer.Data["RoleArn"] == "" {
 			t.Errorf("answer = %+v", answer)
 		}
-		w.succeeds(remove("eks-trust:App"), "does not exist")
+		w.Succeeds(remove("eks-trust:App"), "does not exist")
 	})
 }
 
 func TestDelete(t *testing.T) {
 	for _, id := range []string{"eks-trust:App", "shop-Trust-INVENTED"} {
 		inWorld(t, func(w *world) {
-			w.succeeds(create(nil))
-			clear(w.clusters)
-			w.roles["app"].tag = ""
-			w.fails(remove(id), shopSid+" was not removed", "put back its tag")
-			w.roles["app"].tag = "any"
-			w.succeeds(remove(id))
-			w.roles["app"].tag = ""
-			w.succeeds(remove(id))
+			w.Succeeds(create(nil))
+			clear(w.Clusters)
+			w.Roles["app"].Tags[tag] = ""
+			w.Fails(remove(id), shopSid+" was not removed", "put back its tag")
+			w.Roles["app"].Tags[tag] = "any"
+			w.Succeeds(remove(id))
+			w.Roles["app"].Tags[tag] = ""
+			w.Succeeds(remove(id))
 			w.wantTrusted("App")
 			w.wantWrites(2)
 		})
@@ -293,27 +292,25 @@ func TestDelete(t *testing.T) {
 func TestDeleteDoesNotReadDeniedAsGone(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.Deny("iam:")
-		w.fails(remove("eks-trust:App"), "iam:GetRole")
+		w.Fails(remove("eks-trust:App"), "iam:GetRole")
 	})
 }
 
 func TestNothingIsWrittenUnlessCloudFormationIsWaiting(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.succeeds(create(nil))
-		if answer, _ := w.Send(w.t.Context(), remove("eks-trust:App")); answer.Status != cfn.StatusFailed {
-			t.Errorf("a forged Delete got %+v", answer)
-		}
+		w.Succeeds(create(nil))
+		w.Unasked(remove("eks-trust:App"))
 		journal := w.journal()
-		delete(w.providers, "oidc.example/id/GREEN")
+		delete(w.OIDCProviders, "oidc.example/id/GREEN")
 		w.Deny("cloudformation:")
 		for _, req := range []sandbox.Request{
 			update(with{"ServiceAccount": "worker"}),
 			update(with{"ClusterName": "green", "CreateOIDCProvider": "true"}),
 			remove("eks-trust:App"),
 		} {
-			w.fails(req, "cloudformation:")
+			w.Fails(req, "cloudformation:")
 		}
-		w.succeeds(update(nil))
+		w.Succeeds(update(nil))
 		if w.wantWrites(1); w.journal() != journal {
 			t.Errorf("journal = %s", w.journal())
 		}

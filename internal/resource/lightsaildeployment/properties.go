@@ -18,8 +18,8 @@ import (
 
 const maxPort = 65535
 
-// properties are shaped as in AWS::Lightsail::Container's ContainerServiceDeployment.
-type properties struct {
+// Properties are shaped as in AWS::Lightsail::Container's ContainerServiceDeployment.
+type Properties struct {
 	ServiceName    string
 	Containers     []container
 	PublicEndpoint *endpoint
@@ -57,7 +57,7 @@ type healthCheck struct {
 }
 
 // Validate never quotes an environment's value.
-func (p properties) Validate() error {
+func (p Properties) Validate() error {
 	problems := []error{containerservice.CheckName(p.ServiceName)}
 	if len(p.Containers) == 0 {
 		problems = append(problems, errors.New("property Containers is required"))
@@ -76,6 +76,9 @@ func (p properties) Validate() error {
 	}
 	return errors.Join(problems...)
 }
+
+// Target implements customresource.Properties.
+func (p Properties) Target() string { return p.ServiceName }
 
 func (c container) problems(nameTaken bool) []string {
 	var problems []string
@@ -102,7 +105,7 @@ func (c container) problems(nameTaken bool) []string {
 	return problems
 }
 
-func (p properties) containers() map[string]types.Container {
+func (p Properties) containers() map[string]types.Container {
 	containers := map[string]types.Container{}
 	for _, c := range p.Containers {
 		environment, ports := map[string]string{}, map[string]types.ContainerServiceProtocol{}
@@ -118,7 +121,7 @@ func (p properties) containers() map[string]types.Container {
 }
 
 // endpoint spells out Lightsail's defaults, so that a deployment reads back as it was sent.
-func (p properties) endpoint() *types.EndpointRequest {
+func (p Properties) endpoint() *types.EndpointRequest {
 	e := p.PublicEndpoint
 	if e == nil {
 		return nil
@@ -139,7 +142,7 @@ func (p properties) endpoint() *types.EndpointRequest {
 }
 
 // describe reports whether d is the deployment that the properties ask for.
-func (p properties) describe(d types.ContainerServiceDeployment) bool {
+func (p Properties) describe(d types.ContainerServiceDeployment) bool {
 	return reflect.DeepEqual(p.endpoint(), (*types.EndpointRequest)(d.PublicEndpoint)) &&
 		maps.EqualFunc(p.containers(), d.Containers, func(a, b types.Container) bool {
 			return *a.Image == aws.ToString(b.Image) && slices.Equal(a.Command, b.Command) &&

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
 
+	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/logctx"
 	"stackhand/internal/base/parallel"
 	"stackhand/internal/ecr/ecrname"
@@ -94,7 +95,7 @@ func (a *attempt) checkImage(ctx context.Context, image ecrname.Image) error {
 	out, err := a.ecr.DescribeImages(ctx, &ecr.DescribeImagesInput{RepositoryName: &image.Repository, ImageIds: []types.ImageIdentifier{id}})
 	_, noImage := errors.AsType[*types.ImageNotFoundException](err)
 	switch err = ecrpolicy.Explain(err, image.Repository, a.req.Stack.RepositoryARN(image.Repository)); {
-	case errors.Is(err, ecrpolicy.ErrMissing):
+	case errors.Is(err, awscall.ErrMissing):
 		return cannotPull("%v", err)
 	case noImage || err == nil && !slices.ContainsFunc(out.ImageDetails, pullable):
 		return cannotPull("repository %q has no active image %q: push it first. "+
@@ -118,7 +119,7 @@ func (a *attempt) checkGrant(ctx context.Context, image ecrname.Image) error {
 		return nil
 	}
 	doc, err := ecrpolicy.New(a.ecr, nil, image.Repository, a.req.Stack.RepositoryARN(image.Repository)).Peek(ctx)
-	if errors.Is(err, ecrpolicy.ErrMissing) {
+	if errors.Is(err, awscall.ErrMissing) {
 		return cannotPull("%v", err)
 	}
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -44,7 +46,7 @@ func New(cfg aws.Config, settings Settings) *customresource.Handler {
 	})
 }
 
-type request = customresource.Request[properties]
+type request = customresource.Request[Properties]
 
 type lightsailAPI interface {
 	containerservice.API
@@ -64,29 +66,26 @@ type resource struct {
 	prefix    string
 }
 
+func (*resource) Issued(physicalID string) bool { return strings.HasPrefix(physicalID, idPrefix) }
+
 // Apply finds or starts the deployment, and follows it to its end.
 func (r *resource) Apply(ctx context.Context, req request) (customresource.Result, error) {
-	a := &attempt{resource: r, req: req, began: time.Now()}
+	a := &attempt{resource: r, req: req, began: time.Now(), version: req.Memo("version")}
 	name := req.Properties.ServiceName
 	patience := wait.For{What: fmt.Sprintf("container service %q to be ready for a deployment", name)}
 	err := containerservice.Watch(ctx, r.lightsail, name, patience, a.start)
 	if err == nil {
-		err = wait.For{What: fmt.Sprintf("deployment %d of %q to end", req.Carry.Load(), name)}.Until(ctx, a.follow)
+		err = wait.For{What: fmt.Sprintf("deployment %d of %q to end", a.version.Load(), name)}.Until(ctx, a.follow)
 	}
-
-	version, reason := req.Carry.Load(), fmt.Sprintf("deployment %d of %q succeeded", req.Carry.Load(), name)
+	running := a.version.Load()
 	if err != nil {
-		if !req.RollingBack || ctx.Err() != nil {
-			return customresource.Result{}, err
-		}
-		// Failing would not bring the earlier deployment back, and would block the deploy that can.
-		version, reason = int64(aws.ToInt32(a.find(active).Version)), "warning: the earlier deployment was not put back: "+err.Error()
+		running = int64(aws.ToInt32(a.find(active).Version))
 	}
 	return customresource.Result{
 		PhysicalID: idPrefix + name,
-		Attributes: map[string]string{"Url": a.service.URL, "Version": strconv.FormatInt(version, 10)},
-		Reason:     reason,
-	}, nil
+		Attributes: map[string]string{"Url": a.service.URL, "Version": strconv.FormatInt(running, 10)},
+		Reason:     fmt.Sprintf("deployment %d of %q succeeded", running, name),
+	}, err
 }
 
 // Delete leaves the deployment running: Lightsail cannot remove one but by
@@ -96,13 +95,13 @@ func (*resource) Delete(context.Context, request) (customresource.Result, error)
 }
 
 // attempt is one invocation's work on a request.
-//
-// The version to follow is kept in req.Carry. A later invocation would
-// otherwise take a deployment that failed meanwhile for one not yet started.
 type attempt struct {
 	*resource
 	req   request
 	began time.Time
+	// version is the one to follow. It outlasts the invocation, or the next
+	// would take a deployment that failed meanwhile for one not yet started.
+	version *atomic.Int64
 
 	// service and deployments are as last read.
 	service     containerservice.Service
@@ -118,19 +117,17 @@ const (
 
 // start reports true once there is a version to follow.
 func (a *attempt) start(ctx context.Context, s containerservice.Service) (bool, error) {
-	if a.service = s; a.req.Carry.Load() != 0 {
+	if a.service = s; a.version.Load() != 0 {
 		return true, nil
 	}
 	if err := a.list(ctx); err != nil {
 		return false, err
 	}
-	// Redeploying in a rollback would pull the very tag that has just failed.
-	forced := a.req.Revised && !a.req.RollingBack
 	wanted, next, current := a.req.Properties, a.find(activating), a.find(active)
 	switch {
 	case wanted.describe(next):
 		return a.adopt(&next), nil
-	case wanted.describe(current) && next.Version == nil && !forced:
+	case wanted.describe(current) && next.Version == nil && !a.req.Revised:
 		return a.adopt(&current), nil
 	}
 
@@ -138,7 +135,7 @@ func (a *attempt) start(ctx context.Context, s containerservice.Service) (bool, 
 		return false, err
 	}
 	// Another's deployment may yet fail, and leave the one that we want running.
-	if wanted.describe(current) && !forced {
+	if wanted.describe(current) && !a.req.Revised {
 		return false, nil
 	}
 	if ready, err := a.canPull(ctx); !ready {
@@ -148,7 +145,7 @@ func (a *attempt) start(ctx context.Context, s containerservice.Service) (bool, 
 		return false, err
 	}
 	logctx.From(ctx).Info("deploying", "service", s.Name)
-	out, err := a.lightsail.CreateContainerServiceDeployment(ctx, &lightsail.CreateContainerServiceDeploymentInput{
+	out, err := a.lightsail.CreateContainerServiceDeployment(awscall.Once(ctx), &lightsail.CreateContainerServiceDeploymentInput{
 		ServiceName: &s.Name, Containers: wanted.containers(), PublicEndpoint: wanted.endpoint(),
 	})
 	if err != nil {
@@ -160,9 +157,9 @@ func (a *attempt) start(ctx context.Context, s containerservice.Service) (bool, 
 
 func (a *attempt) adopt(d *types.ContainerServiceDeployment) bool {
 	if d != nil {
-		a.req.Carry.Store(int64(aws.ToInt32(d.Version)))
+		a.version.Store(int64(aws.ToInt32(d.Version)))
 	}
-	return a.req.Carry.Load() != 0
+	return a.version.Load() != 0
 }
 
 // follow goes by the version's state: the service's is the same after a failure as after a success.
@@ -171,7 +168,7 @@ func (a *attempt) follow(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	for _, d := range a.deployments {
-		if int64(aws.ToInt32(d.Version)) != a.req.Carry.Load() {
+		if int64(aws.ToInt32(d.Version)) != a.version.Load() {
 			continue
 		}
 		if d.State == failed {

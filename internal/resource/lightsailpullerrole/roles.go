@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail/types"
 
+	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/logctx"
 	"stackhand/internal/base/wait"
 	"stackhand/internal/cfn/stackrecord"
@@ -18,21 +21,21 @@ import (
 	"stackhand/internal/state"
 )
 
-const (
-	recordKind = "puller-role"
-	// readLag is how long a service may read as it did before an update.
-	readLag = 2 * time.Second
-)
+// readLag is how long a service may read as it did before an update.
+const readLag = 2 * time.Second
 
 var errNotNeeded = errors.New("no resource needs the role")
 
-// record says that a custom resource needs a service's role to be on.
-type record struct {
+// Need is a resource's claim that a service's puller role must be on.
+type Need struct {
 	state.Owner
 	PrincipalARN string `json:"principalArn"`
 }
 
-func recordPrefix(service string) string { return service + "#" }
+// Claims holds every Need, as SERVICE#STACKID#LOGICALID.
+func Claims(store *state.Store) state.Items[Need] {
+	return state.Items[Need]{Store: store, Kind: "puller-role"}
+}
 
 type lightsailAPI interface {
 	containerservice.API
@@ -41,116 +44,139 @@ type lightsailAPI interface {
 
 // Roles switches puller roles, for the resource and for repair.
 //
-// Several resources may rely on one role. Each switch and each record is
+// Several resources may rely on one role. Each switch and each claim is
 // written under the service's lease, so that a role is never turned off
-// between another resource finding it on and recording that it needs it.
+// between another resource finding it on and claiming it.
 type Roles struct {
 	lightsail lightsailAPI
 	stacks    *stackrecord.Reader
 	store     *state.Store
+	claims    state.Items[Need]
 	prefix    string
 }
 
 // NewRoles returns Roles for the services whose names start with prefix.
 func NewRoles(cfg aws.Config, store *state.Store, prefix string) *Roles {
-	return &Roles{lightsail: lightsail.NewFromConfig(cfg), stacks: stackrecord.NewReader(cfg), store: store, prefix: prefix}
+	return &Roles{lightsail: lightsail.NewFromConfig(cfg), stacks: stackrecord.NewReader(cfg), store: store, claims: Claims(store), prefix: prefix}
 }
 
 // Restore turns a service's role back on, if a resource needs it.
 func (r *Roles) Restore(ctx context.Context, name string) error {
+	gone, err := r.goneOwners(ctx, name)
 	needed := func(ctx context.Context) error {
-		_, err := r.neededBy(ctx, name)
+		_, err := r.neededBy(ctx, name, gone)
 		return err
 	}
-	err := needed(ctx)
 	if err == nil {
-		err = r.turnOn(ctx, name, needed, func(context.Context, string) error { return nil })
+		err = needed(ctx)
 	}
-	if errors.Is(err, errNotNeeded) || errors.Is(err, containerservice.ErrMissing) {
+	if err == nil {
+		err = r.turnOn(ctx, name, needed, func(context.Context, *state.Lease, string) error { return nil })
+	}
+	if errors.Is(err, errNotNeeded) || errors.Is(err, awscall.ErrMissing) {
 		return nil
 	}
 	return err
 }
 
 // turnOn waits until the role is on and has an ARN, then calls ready under the lease.
-func (r *Roles) turnOn(ctx context.Context, name string, confirm func(context.Context) error, ready func(ctx context.Context, roleARN string) error) error {
+func (r *Roles) turnOn(ctx context.Context, name string, confirm func(context.Context) error, ready func(ctx context.Context, lease *state.Lease, roleARN string) error) error {
 	if err := containerservice.CheckPrefix(name, r.prefix); err != nil {
 		return err
 	}
-	return r.whenSettled(ctx, name, func(ctx context.Context, s containerservice.Service, lease *state.Lease) (bool, error) {
-		if s.PullerOn {
-			return true, ready(ctx, s.PullerARN)
-		}
-		return false, r.set(ctx, s, true, confirm, lease)
+	return r.whenSettled(ctx, name, func(ctx context.Context, _ containerservice.Service) (bool, error) {
+		return r.underLease(ctx, name, confirm, func(ctx context.Context, s containerservice.Service, lease *state.Lease) (bool, error) {
+			if s.PullerOn {
+				return true, ready(ctx, lease, s.PullerARN)
+			}
+			return false, r.set(ctx, s, true, lease)
+		})
 	})
 }
 
 // turnOff turns the role off unless a resource needs it, and says which it did.
 func (r *Roles) turnOff(ctx context.Context, name string, confirm func(context.Context) error) (reason string, err error) {
 	if err := containerservice.CheckPrefix(name, r.prefix); err != nil {
-		return "warning: left the puller role as it is: " + err.Error(), nil
+		return "left the puller role as it is: " + err.Error(), nil
 	}
 	reason = fmt.Sprintf("the puller role of %q is off", name)
-	err = r.whenSettled(ctx, name, func(ctx context.Context, s containerservice.Service, lease *state.Lease) (bool, error) {
-		if !s.PullerOn {
-			return true, nil
+	err = r.whenSettled(ctx, name, func(ctx context.Context, s containerservice.Service) (_ bool, err error) {
+		var gone []Need
+		if s.PullerOn {
+			if gone, err = r.goneOwners(ctx, name); err != nil {
+				return false, err
+			}
 		}
-		other, err := r.neededBy(ctx, name)
-		if errors.Is(err, errNotNeeded) {
-			return false, r.set(ctx, s, false, confirm, lease)
-		}
-		reason = fmt.Sprintf("left the puller role of %q on: %s in %s needs it", name, other.LogicalID, other.StackID)
-		return true, err
+		return r.underLease(ctx, name, confirm, func(ctx context.Context, s containerservice.Service, lease *state.Lease) (bool, error) {
+			if !s.PullerOn {
+				return true, nil
+			}
+			other, err := r.neededBy(ctx, name, gone)
+			if errors.Is(err, errNotNeeded) {
+				return false, r.set(ctx, s, false, lease)
+			}
+			reason = fmt.Sprintf("left the puller role of %q on: %s in %s needs it", name, other.LogicalID, other.StackID)
+			return true, err
+		})
 	})
-	if errors.Is(err, containerservice.ErrMissing) {
-		return err.Error(), nil
-	}
 	return reason, err
 }
 
-// whenSettled calls step under the lease, each time that the service is
-// settled, until step is done. The waiting is outside the lease.
-func (r *Roles) whenSettled(ctx context.Context, name string, step func(context.Context, containerservice.Service, *state.Lease) (bool, error)) error {
+// whenSettled calls step each time that the service is settled, until step is done.
+func (r *Roles) whenSettled(ctx context.Context, name string, step func(context.Context, containerservice.Service) (bool, error)) error {
 	patience := wait.For{What: fmt.Sprintf("container service %q and its puller role to settle", name)}
-	return containerservice.Watch(ctx, r.lightsail, name, patience, func(ctx context.Context, s containerservice.Service) (done bool, err error) {
+	return containerservice.Watch(ctx, r.lightsail, name, patience, func(ctx context.Context, s containerservice.Service) (bool, error) {
 		if !s.Settled() {
 			return false, nil
 		}
-		err = r.store.Hold(ctx, leaseName(name), func(ctx context.Context, lease *state.Lease) error {
-			s, err := containerservice.Get(ctx, r.lightsail, name)
-			if err == nil && s.Settled() {
-				done, err = step(ctx, s, lease)
-			}
-			return err
-		})
-		return done, err
+		return step(ctx, s)
 	})
+}
+
+// underLease reads the service again under its lease, and calls step if it is still settled.
+func (r *Roles) underLease(ctx context.Context, name string, confirm func(context.Context) error, step func(context.Context, containerservice.Service, *state.Lease) (bool, error)) (done bool, err error) {
+	err = r.store.Hold(ctx, leaseName(name), confirm, func(ctx context.Context, lease *state.Lease) error {
+		s, err := containerservice.Get(ctx, r.lightsail, name)
+		if done = false; err == nil && s.Settled() {
+			done, err = step(ctx, s, lease)
+		}
+		return err
+	})
+	return done, err
 }
 
 func leaseName(service string) string { return "container-service/" + service }
 
-func (r *Roles) set(ctx context.Context, s containerservice.Service, on bool, confirm func(context.Context) error, lease *state.Lease) error {
-	if err := confirm(ctx); err != nil {
-		return err
-	}
-	logctx.From(ctx).Info("switching the puller role", "service", s.Name, "on", on)
-	lease.Linger(readLag)
-	_, err := r.lightsail.UpdateContainerService(ctx, &lightsail.UpdateContainerServiceInput{
-		ServiceName:           &s.Name,
-		PrivateRegistryAccess: &types.PrivateRegistryAccessRequest{EcrImagePullerRole: &types.ContainerServiceECRImagePullerRoleRequest{IsActive: &on}},
+func (r *Roles) set(ctx context.Context, s containerservice.Service, on bool, lease *state.Lease) error {
+	return lease.Write(ctx, func(ctx context.Context) error {
+		logctx.From(ctx).Info("switching the puller role", "service", s.Name, "on", on)
+		lease.Linger(readLag)
+		_, err := r.lightsail.UpdateContainerService(ctx, &lightsail.UpdateContainerServiceInput{
+			ServiceName:           &s.Name,
+			PrivateRegistryAccess: &types.PrivateRegistryAccessRequest{EcrImagePullerRole: &types.ContainerServiceECRImagePullerRoleRequest{IsActive: &on}},
+		})
+		return containerservice.Explain(err, s)
 	})
-	return containerservice.Explain(err, s)
 }
 
-// neededBy returns a resource that needs the role, or errNotNeeded.
-func (r *Roles) neededBy(ctx context.Context, name string) (state.Owner, error) {
-	records, unknown := state.List[record](ctx, r.store, recordKind, recordPrefix(name))
-	for _, record := range records {
-		exists, err := record.Exists(ctx, r.stacks)
-		if exists {
-			return record.Owner, nil
-		}
-		unknown = cmp.Or(unknown, err)
+// goneOwners returns the service's claims whose resources have left their
+// stacks. It reads those stacks, so it runs before the lease is taken.
+func (r *Roles) goneOwners(ctx context.Context, name string) ([]Need, error) {
+	claims, unlisted := r.claims.List(ctx, name+"#")
+	living, gone, unread := state.Living(ctx, r.stacks, slices.Collect(maps.Values(claims)), func(_ Need, err error) error { return err })
+	if len(living) > 0 {
+		return gone, nil // one is enough, whatever the others are
 	}
-	return state.Owner{}, cmp.Or(unknown, errNotNeeded)
+	return gone, errors.Join(unlisted, unread)
+}
+
+// neededBy returns a claim that is not among those gone, or errNotNeeded.
+func (r *Roles) neededBy(ctx context.Context, name string, gone []Need) (Need, error) {
+	claims, err := r.claims.List(ctx, name+"#")
+	for _, claim := range claims {
+		if !slices.Contains(gone, claim) {
+			return claim, nil
+		}
+	}
+	return Need{}, cmp.Or(err, errNotNeeded)
 }

@@ -1,4 +1,6 @@
-package state
+// Package dynamotable is the state table in DynamoDB. It is apart from package
+// state so that only the functions that open the table link DynamoDB's client.
+package dynamotable
 
 import (
 	"context"
@@ -11,9 +13,19 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"stackhand/internal/base/awscall"
+	"stackhand/internal/state"
 )
 
 const leaseKind = "lease"
+
+// Open returns a function's store: the table of that name (STATE_TABLE), or
+// memory if local is set, as it is under sam local invoke.
+func Open(cfg aws.Config, name string, local bool) *state.Store {
+	if local {
+		return state.InMemory()
+	}
+	return state.New(table{api: dynamodb.NewFromConfig(awscall.Configure(cfg)), name: name})
+}
 
 type dynamoAPI interface {
 	dynamodb.QueryAPIClient
@@ -21,22 +33,22 @@ type dynamoAPI interface {
 	DeleteItem(context.Context, *dynamodb.DeleteItemInput, ...func(*dynamodb.Options)) (*dynamodb.DeleteItemOutput, error)
 }
 
-// dynamoTable stores a record as {pk, sk, data}, and a lease as
+// table stores an item as {pk, sk, data}, and a lease as
 // {pk: "lease", sk, holder, expires}, with expires in Unix milliseconds.
-type dynamoTable struct {
+type table struct {
 	api  dynamoAPI
 	name string
 }
 
 type attributes = map[string]types.AttributeValue
 
-func (t dynamoTable) claim(ctx context.Context, name, holder string, expiry time.Time) (bool, error) {
-	item := Key{Kind: leaseKind, Name: name}.attributes()
+func (t table) Acquire(ctx context.Context, name, holder string, expiry time.Time) (bool, error) {
+	item := keyOf(state.Key{Kind: leaseKind, Name: name})
 	item["holder"], item["expires"] = text(holder), instant(expiry)
 	_, err := t.api.PutItem(ctx, &dynamodb.PutItemInput{
 		TableName: &t.name,
 		Item:      item,
-		// The holder may be this one if the SDK is retrying a claim whose reply was lost.
+		// The holder may be this one if the SDK is retrying a write whose reply was lost.
 		ConditionExpression:       aws.String("attribute_not_exists(pk) OR expires < :now OR holder = :holder"),
 		ExpressionAttributeValues: attributes{":now": instant(time.Now()), ":holder": text(holder)},
 	})
@@ -46,10 +58,10 @@ func (t dynamoTable) claim(ctx context.Context, name, holder string, expiry time
 	return err == nil, t.explain(err)
 }
 
-func (t dynamoTable) release(ctx context.Context, name, holder string) error {
+func (t table) Release(ctx context.Context, name, holder string) error {
 	_, err := t.api.DeleteItem(ctx, &dynamodb.DeleteItemInput{
 		TableName:                 &t.name,
-		Key:                       Key{Kind: leaseKind, Name: name}.attributes(),
+		Key:                       keyOf(state.Key{Kind: leaseKind, Name: name}),
 		ConditionExpression:       aws.String("holder = :holder"),
 		ExpressionAttributeValues: attributes{":holder": text(holder)},
 	})
@@ -59,19 +71,19 @@ func (t dynamoTable) release(ctx context.Context, name, holder string) error {
 	return t.explain(err)
 }
 
-func (t dynamoTable) put(ctx context.Context, key Key, data string) error {
-	item := key.attributes()
+func (t table) Put(ctx context.Context, key state.Key, data string) error {
+	item := keyOf(key)
 	item["data"] = text(data)
 	_, err := t.api.PutItem(ctx, &dynamodb.PutItemInput{TableName: &t.name, Item: item})
 	return t.explain(err)
 }
 
-func (t dynamoTable) remove(ctx context.Context, key Key) error {
-	_, err := t.api.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &t.name, Key: key.attributes()})
+func (t table) Remove(ctx context.Context, key state.Key) error {
+	_, err := t.api.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &t.name, Key: keyOf(key)})
 	return t.explain(err)
 }
 
-func (t dynamoTable) list(ctx context.Context, kind, prefix string) (map[string]string, error) {
+func (t table) List(ctx context.Context, kind, prefix string) (map[string]string, error) {
 	condition, values := "pk = :kind", attributes{":kind": text(kind)}
 	if prefix != "" { // DynamoDB refuses an empty one
 		condition, values[":prefix"] = condition+" AND begins_with(sk, :prefix)", text(prefix)
@@ -95,7 +107,7 @@ func (t dynamoTable) list(ctx context.Context, kind, prefix string) (map[string]
 	return items, nil
 }
 
-func (t dynamoTable) explain(err error) error {
+func (t table) explain(err error) error {
 	if err != nil && t.name == "" {
 		return errors.New("the function has no state table: set its variable STATE_TABLE")
 	}
@@ -107,7 +119,7 @@ func heldByAnother(err error) bool {
 	return ok
 }
 
-func (k Key) attributes() attributes { return attributes{"pk": text(k.Kind), "sk": text(k.Name)} }
+func keyOf(k state.Key) attributes { return attributes{"pk": text(k.Kind), "sk": text(k.Name)} }
 
 func text(value string) types.AttributeValue { return &types.AttributeValueMemberS{Value: value} }
 

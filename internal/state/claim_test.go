@@ -2,6 +2,7 @@ package state_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
@@ -10,7 +11,7 @@ import (
 	"stackhand/internal/state"
 )
 
-func TestOwnerExists(t *testing.T) {
+func TestLiving(t *testing.T) {
 	tests := map[string]struct {
 		stack      types.StackStatus
 		id, status string
@@ -38,14 +39,15 @@ func TestOwnerExists(t *testing.T) {
 					if test.status != "" {
 						r.Resources = append(r.Resources, sandbox.Event{LogicalID: "Grant", PhysicalID: test.id, Status: test.status})
 					}
-					if test.touched {
-						r.Events = r.Resources
+					if r.Updated = time.Now(); test.touched {
+						r.Resources[1].Time = r.Updated
 					}
 				})
 			}
 			owner := state.Owner{StackID: sandbox.StackID("site"), LogicalID: "Grant", PhysicalID: "ours"}
-			if got, err := owner.Exists(t.Context(), stackrecord.NewReader(cloud.Config())); got != test.want || err != nil {
-				t.Errorf("Exists() = %v, %v, want %v", got, err, test.want)
+			living, gone, err := state.Living(t.Context(), stackrecord.NewReader(cloud.Config()), []state.Owner{owner}, nil)
+			if len(living) == 1 != test.want || len(living)+len(gone) != 1 || err != nil {
+				t.Errorf("Living() = %v, %v, %v; want living: %v", living, gone, err, test.want)
 			}
 		})
 	}

@@ -1,0 +1,205 @@
+package customresource
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-lambda-go/cfn"
+
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/base/logctx"
+)
+
+// steps is a lifecycle, whatever its type of properties.
+type steps interface {
+	// refusal is an error that needs no call to find.
+	refusal() error
+	perform(context.Context) (Result, error)
+	excuse(Result) string
+	watch(context.Context) error
+}
+
+// run is one invocation's work on a request.
+type run struct {
+	handler        *Handler
+	event          *event
+	admission      *admission
+	steps          steps
+	serviceTimeout time.Duration
+	began          time.Time
+
+	// mu guards the rest, which a verb's goroutines reach.
+	mu       sync.Mutex
+	memos    map[string]*atomic.Int64
+	warnings []error
+}
+
+// outcome is how an invocation's work ended.
+type outcome struct {
+	result Result
+	// err fails the request.
+	err error
+	// unanswered is why this invocation must not answer, if it must not.
+	unanswered error
+}
+
+// serve does the work of one invocation, and returns in time to answer.
+func (r *run) serve(ctx context.Context) outcome {
+	if err := r.steps.refusal(); err != nil {
+		return outcome{err: err}
+	}
+	result, stop, err := r.attempt(ctx)
+	if err != nil && stop.passed() {
+		if err = r.hop(ctx, stop, err); errors.Is(err, errHandedOn) {
+			return outcome{unanswered: err}
+		}
+	}
+	if errors.Is(err, errOver) || err != nil && !errors.Is(err, errNotShown) && r.endedMeanwhile(ctx, stop) {
+		return outcome{unanswered: errOver}
+	}
+	if err != nil {
+		excuse := r.steps.excuse(result)
+		if excuse == "" || errors.Is(err, errNotShown) {
+			return outcome{err: err}
+		}
+		level := slog.LevelError
+		if errors.Is(err, awscall.ErrMissing) {
+			level = slog.LevelWarn
+		}
+		logctx.From(ctx).Log(ctx, level, excuse, "error", err.Error())
+		r.warn(fmt.Errorf("%s: %w", excuse, err))
+		result.PhysicalID = cmp.Or(result.PhysicalID, r.event.PhysicalID)
+	}
+	if warning := r.takeWarnings(); warning != nil {
+		result.Reason = "warning: " + oneLine(warning)
+	}
+	return outcome{result: result}
+}
+
+// attempt admits the request and performs it, again after each passing fault,
+// until it ends or the invocation's time does.
+func (r *run) attempt(ctx context.Context) (result Result, stop cutoff, err error) {
+	hop := &r.event.Hop
+	result, stop = Result{PhysicalID: hop.PhysicalID, Attributes: hop.Attributes}, r.cutoff(ctx)
+	for attempts := 1; ; attempts++ {
+		if _, err = until(r.patiently(ctx, stop), stop, noResult(r.admission.admit)); err == nil {
+			r.noteDirection()
+			if r.event.RequestType == cfn.RequestCreate && r.admission.unreadable != nil && !r.admission.off {
+				return result, stop, r.admission.unreadable
+			}
+			// Admission may have shown that the request queued before it reached us.
+			if started := r.started(); started != hop.Started {
+				stop = r.cutoff(ctx)
+			}
+			hop.Performed = true
+			_ = r.takeWarnings() // they were about an earlier attempt
+			var latest Result
+			latest, err = until(r.patiently(ctx, stop), stop, r.steps.perform)
+			if err == nil || latest.Attributes != nil || result.Attributes == nil {
+				result = latest
+			}
+			hop.PhysicalID, hop.Attributes = result.PhysicalID, result.Attributes
+		}
+		again := errors.Is(err, errMovedOn) || awscall.Passing(err) && !r.admission.off
+		if !again || stop.passed() {
+			return result, stop, err
+		}
+		logctx.From(ctx).Warn("starting again", "why", err.Error())
+		if time.Sleep(min(awscall.Backoff(attempts), time.Until(stop.at))); stop.passed() {
+			return result, stop, err
+		}
+	}
+}
+
+// patiently leaves a local run its few attempts: there, an endpoint that does
+// not answer is a mistake to report, not an outage to wait out.
+func (r *run) patiently(ctx context.Context, stop cutoff) context.Context {
+	if r.admission.off {
+		return ctx
+	}
+	return awscall.Patiently(ctx, stop.at.Sub(r.began))
+}
+
+func (r *run) noteDirection() {
+	if stack := r.admission.stack; stack != nil {
+		r.event.Hop.RollingBack = stack.RollingBack()
+	}
+}
+
+// endedMeanwhile takes a last look before a failure is reported, which would
+// overwrite the answer of a duplicate that has succeeded since admission.
+func (r *run) endedMeanwhile(ctx context.Context, stop cutoff) bool {
+	if r.admission.off || r.admission.unreadable != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, stop.margin/4)
+	defer cancel()
+	again := admission{records: r.admission.records, id: r.admission.id, event: r.event, sent: r.admission.sent}
+	seen, err := again.look(ctx, false)
+	if err == nil && again.stack != nil {
+		r.event.Hop.RollingBack = again.stack.RollingBack()
+	}
+	return seen == over || seen == seemsOver && r.event.Hop.Performed
+}
+
+// watch runs a Watcher, and hands it on when the invocation's time ends.
+func (r *run) watch(ctx context.Context) error {
+	r.event.Hop.Answered = true
+	stop := newCutoff(ctx, time.Time{}, 0)
+	_, err := until(r.patiently(ctx, stop), stop, noResult(func(ctx context.Context) error { return awscall.Redo(ctx, r.steps.watch) }))
+	if err != nil && stop.passed() {
+		err = r.hop(ctx, stop, err)
+	}
+	if errors.Is(err, errHandedOn) && !errors.Is(err, errLambdaRetries) {
+		return nil
+	}
+	return err
+}
+
+// started returns when CloudFormation's clock for ServiceTimeout started.
+func (r *run) started() time.Time {
+	started := cmp.Or(r.event.Hop.Started, r.began)
+	if sent := r.admission.sent; sent.Before(started) && r.began.Sub(sent) < r.serviceTimeout {
+		return sent
+	}
+	return started
+}
+
+func (r *run) cutoff(ctx context.Context) cutoff {
+	r.event.Hop.Started = r.started()
+	return newCutoff(ctx, r.event.Hop.Started, r.serviceTimeout)
+}
+
+func (r *run) warn(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.warnings = append(r.warnings, err)
+}
+
+func (r *run) takeWarnings() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := errors.Join(r.warnings...)
+	r.warnings = nil
+	return all
+}
+
+func (r *run) memo(name string) *atomic.Int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.memos[name] == nil {
+		r.memos[name] = new(atomic.Int64)
+		r.memos[name].Store(r.event.Hop.Memos[name])
+	}
+	return r.memos[name]
+}
+
+func noResult(task func(context.Context) error) func(context.Context) (Result, error) {
+	return func(ctx context.Context) (Result, error) { return Result{}, task(ctx) }
+}
