@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -27,6 +28,17 @@ type commands struct {
 	Version kong.VersionFlag `help:"Print the version."`
 }
 
+// more holds the commands that their own files register, with kong.DynamicCommand.
+var more []kong.Option
+
+// exitError ends a command with a status of its choosing. A nil cause prints nothing.
+type exitError struct {
+	status int
+	cause  error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.cause) }
+
 // streams are a command's standard input, output and error.
 type streams struct {
 	in       io.Reader
@@ -46,7 +58,7 @@ func run(ctx context.Context, args []string, s streams) int {
 		args = []string{"--help"}
 	}
 	answered := false // by --help or --version
-	parser := kong.Must(&commands{},
+	parser := kong.Must(&commands{}, append(more,
 		kong.Name("stackhand"),
 		kong.Description("CloudFormation custom resources for container workloads."),
 		kong.Vars{"version": fmt.Sprintf("stackhand %s %s/%s %s", version, runtime.GOOS, runtime.GOARCH, runtime.Version())},
@@ -54,7 +66,7 @@ func run(ctx context.Context, args []string, s streams) int {
 		kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(s),
-	)
+	)...)
 	command, err := parser.Parse(args)
 	if answered {
 		return 0
@@ -63,9 +75,12 @@ func run(ctx context.Context, args []string, s streams) int {
 		parser.Errorf("%v (see stackhand --help)", err)
 		return 2
 	}
-	if err := command.Run(); err != nil {
-		parser.Errorf("%v", err)
-		return 1
+	if err = command.Run(); err == nil {
+		return 0
 	}
-	return 0
+	exit := exitError{status: 1, cause: err}
+	if errors.As(err, &exit); exit.cause != nil {
+		parser.Errorf("%v", exit.cause)
+	}
+	return exit.status
 }

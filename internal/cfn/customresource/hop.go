@@ -65,9 +65,12 @@ func (r *run) hop(ctx context.Context, stop cutoff, unfinished error) error {
 	}
 
 	payload, mayLand := jsondoc.Compact(r.nextEvent()), false
-	ctx, cancel := context.WithTimeout(awscall.Patiently(ctx, stop.margin/4), stop.margin/4)
+	ctx, cancel := context.WithTimeout(ctx, stop.margin/4)
 	defer cancel()
-	err := awscall.Redo(ctx, func(ctx context.Context) error {
+	// No attempt starts so late that it would be cut off, and leave it open whether it landed.
+	starting, stopStarting := context.WithTimeout(awscall.Patiently(ctx, stop.margin/4), stop.margin/6)
+	defer stopStarting()
+	err := awscall.Redo(starting, func(context.Context) error {
 		err := invokeAsync(ctx, r.handler.cfg, invocation.InvokedFunctionArn, payload)
 		mayLand = mayLand || awscall.MayLand(err)
 		return awscall.Explain(err, invocation.InvokedFunctionArn)

@@ -83,3 +83,6 @@ func (w *World) WantRunning(service string, version int, image string) {
 	s := w.Service(service)
 	Want(w, "the service", fmt.Sprint(s.State, s.Version, s.Images), fmt.Sprint("RUNNING", version, []string{image}))
 }
+
+// ContainerService creates a container service outside any stack.
+func (w *World) ContainerService(name string) { w.CreateService(name) }
