@@ -16,6 +16,17 @@ import (
 // latency is the length of an AWS call, where a table does not say otherwise.
 const latency = 50 * time.Millisecond
 
+type table struct {
+	name string
+	run  func(*bench, context.Context) error
+}
+
+var tables = []table{
+	{"emptying", (*bench).emptying},
+	{"functions", (*bench).functions},
+	{"commands", (*bench).commands},
+}
+
 func main() {
 	only := flag.String("only", "", "run only the tables whose name has this in it")
 	quick := flag.Bool("quick", false, "leave out CDK's three minutes on 100,000 images")
@@ -35,17 +46,10 @@ func run(ctx context.Context, only string, quick bool) error {
 	b := &bench{dir: dir, quick: quick}
 
 	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	for _, table := range []struct {
-		name string
-		run  func(context.Context) error
-	}{
-		{name: "emptying", run: b.emptying},
-		{name: "functions", run: b.functions},
-		{name: "commands", run: b.commands},
-	} {
+	for _, table := range tables {
 		if strings.Contains(table.name, only) {
 			fmt.Printf("\n## %s\n\n", table.name)
-			if err := table.run(ctx); err != nil {
+			if err := table.run(b, ctx); err != nil {
 				return fmt.Errorf("%s: %w", table.name, err)
 			}
 		}
