@@ -1,0 +1,105 @@
+// Package findings is what plan and doctor report, and the two ways to print
+// it: a tree for people and JSON for programs.
+package findings
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"slices"
+)
+
+// Status says how much attention a finding needs.
+type Status string
+
+// The statuses.
+const (
+	Problem Status = "problem" // it will go wrong
+	Warning Status = "warning" // it will work, but may not be what was meant
+	Unknown Status = "unknown" // it depends on something that we cannot see
+	OK      Status = "ok"
+)
+
+var worstFirst = []Status{Problem, Warning, Unknown, OK}
+
+func (s Status) rank() int { return slices.Index(worstFirst, s) }
+
+// Finding is one statement about one subject, such as a repository or a role.
+type Finding struct {
+	Status  Status `json:"status"`
+	Stack   string `json:"stack,omitempty"`
+	Subject string `json:"subject"`
+	// Message is one paragraph.
+	Message string `json:"message"`
+	// Fix is what to do or, for Unknown, what would settle it. Give each command
+	// or line of a template a line of its own: only sentences are ever wrapped.
+	Fix string `json:"fix,omitempty"`
+	// When and Outcome are a repository's fate.
+	When    string `json:"when,omitempty"`
+	Outcome string `json:"outcome,omitempty"`
+}
+
+// ExitUnreadable is a command's exit status when its input cannot be read.
+const ExitUnreadable = 2
+
+// ExitStatus is 1 if there is a problem, and otherwise 0.
+func ExitStatus(list []Finding) int {
+	if slices.ContainsFunc(list, func(f Finding) bool { return f.Status == Problem }) {
+		return 1
+	}
+	return 0
+}
+
+// Write prints the findings with problems first, as JSON or as a tree.
+func Write(w io.Writer, list []Finding, asJSON bool) error {
+	list = sorted(list)
+	if !asJSON {
+		return styleFor(w).writeTree(w, list)
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(struct {
+		Findings []Finding `json:"findings"`
+	}{list})
+}
+
+// sorted groups findings by stack and subject, and puts the worst of each
+// first. A repository's fates stay in the order in which they would happen.
+func sorted(list []Finding) []Finding {
+	result := make([]Finding, 0, len(list))
+	for _, stack := range group(list, func(f Finding) string { return f.Stack }) {
+		for _, subject := range group(stack, func(f Finding) string { return f.Subject }) {
+			slices.SortStableFunc(subject, func(a, b Finding) int { return cmp.Compare(a.place(), b.place()) })
+			result = append(result, subject...)
+		}
+	}
+	return result
+}
+
+func (f Finding) place() int {
+	if f.When != "" {
+		return -1
+	}
+	return f.Status.rank()
+}
+
+// group splits list by key. The group with the worst finding comes first.
+func group(list []Finding, key func(Finding) string) [][]Finding {
+	var groups [][]Finding
+	index := map[string]int{}
+	for _, f := range list {
+		i, ok := index[key(f)]
+		if !ok {
+			i, index[key(f)] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], f)
+	}
+	slices.SortStableFunc(groups, func(a, b []Finding) int { return cmp.Compare(worst(a), worst(b)) })
+	return groups
+}
+
+func worst(list []Finding) int {
+	return slices.MinFunc(list, func(a, b Finding) int { return cmp.Compare(a.Status.rank(), b.Status.rank()) }).Status.rank()
+}
