@@ -1,7 +1,7 @@
 // Package wait is the one poll loop.
 //
 // A wait that the context's deadline cuts short returns the context's error,
-// which the protocol turns into a hop to a fresh invocation.
+// which the engine turns into a hop to a fresh invocation.
 package wait
 
 import (
@@ -28,16 +28,17 @@ type For struct {
 	What string
 	// Every is the pause between checks. Zero means one second.
 	Every time.Duration
-	// Limit bounds the wait. Zero means for as long as the context lasts.
+	// Limit bounds the wait. It runs from the end of the first check to the start
+	// of the last, so a slow check cannot use it up. Zero means for as long as the context lasts.
 	Limit time.Duration
 }
 
 // Until calls check at once, and again after each pause, until it reports true
 // or fails.
 func (f For) Until(ctx context.Context, check func(context.Context) (bool, error)) error {
-	start := time.Now()
-	logged := start
+	var start, logged time.Time
 	for {
+		asked := time.Now()
 		done, err := check(ctx)
 		if err != nil && ctx.Err() != nil {
 			return f.cutShort(err)
@@ -46,9 +47,12 @@ func (f For) Until(ctx context.Context, check func(context.Context) (bool, error
 			return err
 		}
 
+		if start.IsZero() {
+			start, logged = time.Now(), time.Now()
+		}
 		waited, pause := time.Since(start), cmp.Or(f.Every, defaultInterval)
 		if f.Limit > 0 {
-			if waited >= f.Limit {
+			if asked.Sub(start) >= f.Limit {
 				return fmt.Errorf("%w waiting for %s after %s", ErrGaveUp, f.What, f.Limit.Round(time.Second))
 			}
 			pause = min(pause, f.Limit-waited)

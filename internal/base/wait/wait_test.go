@@ -36,3 +36,17 @@ func TestUntil(t *testing.T) {
 		})
 	}
 }
+
+func TestSlowChecksDoNotUseUpTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		checks := 0
+		err := wait.For{What: "the third check", Limit: 10 * time.Second}.Until(t.Context(), func(context.Context) (bool, error) {
+			time.Sleep(time.Minute)
+			checks++
+			return checks == 3, nil
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	})
+}

@@ -72,11 +72,12 @@ type admission struct {
 // lasting failure to read the records is kept in a.unreadable instead.
 func (a *admission) admit(ctx context.Context) error {
 	var seen verdict
-	looks := 0
+	looks := &a.event.Hop.Looks
 	err := wait.For{What: "the stack's records to show this request", Every: lookInterval}.Until(ctx, func(ctx context.Context) (_ bool, err error) {
-		looks++
-		seen, err = a.look(ctx, looks%deepLook == 0)
-		return seen >= over || looks == maxLooks, err
+		if seen, err = a.look(ctx, *looks%deepLook == deepLook-1); err == nil && seen < over {
+			*looks++
+		}
+		return err == nil && (seen >= over || *looks >= maxLooks), err
 	})
 	switch {
 	case awscall.Lasting(err):
@@ -142,8 +143,9 @@ func (a *admission) searchEvents(ctx context.Context, deep bool) (verdict, error
 
 	// An ending from before the request was sent is another request's.
 	mayBeOurs := !ended.Time.Before(a.sent)
+	later := func(e stackrecord.Event) bool { return dated && !e.Time.Before(a.sent.Add(dateSlack)) }
 	switch {
-	case dated && !ended.Time.Before(a.sent.Add(dateSlack)):
+	case later(ended), mayBeOurs && later(waiting):
 		return over, nil
 	case waiting.Status == "" && (!a.stack.InProgress() || mayBeOurs && ended.StackStatus == "" && ended.Status != ""):
 		return seemsOver, nil

@@ -38,6 +38,8 @@ type hop struct {
 	Started  time.Time
 	Sent, At time.Time        `json:",omitzero"`
 	Memos    map[string]int64 `json:",omitempty"`
+	// Looks counts those at the records that did not show the request.
+	Looks int `json:",omitempty"`
 	// Performed is set once the resource has run, and so may have written.
 	Performed bool `json:",omitempty"`
 	// Answered is set once only a Watcher is left.

@@ -141,11 +141,11 @@ func (r *run) endedMeanwhile(ctx context.Context, stop cutoff) bool {
 	ctx, cancel := context.WithTimeout(ctx, stop.margin/4)
 	defer cancel()
 	again := admission{records: r.admission.records, id: r.admission.id, event: r.event, sent: r.admission.sent}
-	seen, err := again.look(ctx, false)
-	if err == nil && again.stack != nil {
+	seen, _ := again.look(ctx, false) // one that fails shows nothing
+	if seen == awaited {
 		r.event.Hop.RollingBack = again.stack.RollingBack()
 	}
-	return seen == over || seen == seemsOver && r.event.Hop.Performed
+	return seen == over || seen == seemsOver
 }
 
 // watch runs a Watcher, and hands it on when the invocation's time ends.
