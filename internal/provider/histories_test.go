@@ -1,0 +1,133 @@
+package provider_test
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"stackhand/internal/dev/harness"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/provider"
+)
+
+// step is one operation on the stack, with the faults that it meets.
+type step struct {
+	Version version
+	// Ending is "", "rollback", "cancel" or "delete".
+	Ending string
+	Queued time.Duration
+	// Faults is keyed by the number of the call that meets it.
+	Faults map[int64]fault
+	// Echoes picks earlier events to deliver again, one at each stack event.
+	Echoes []int
+}
+
+type fault struct {
+	// Kind is "outage", "throttling", "hang" or "lost reply".
+	Kind string
+	// For is how long an outage lasts, or how late a call with a lost reply lands.
+	For time.Duration
+}
+
+func seconds(t *rapid.T, label string, choices ...time.Duration) time.Duration {
+	return rapid.SampledFrom(choices).Draw(t, label) * time.Second
+}
+
+func drawStep(t *rapid.T) step {
+	faults := rapid.Custom(func(t *rapid.T) fault {
+		return fault{Kind: rapid.SampledFrom([]string{"outage", "throttling", "hang", "lost reply", "lost reply"}).Draw(t, "kind"), For: seconds(t, "for", 0, 3, 8)}
+	})
+	return step{
+		Version: version(rapid.IntRange(int(first), int(moved)).Draw(t, "version")),
+		Ending:  rapid.SampledFrom([]string{"", "", "rollback", "rollback", "cancel", "delete"}).Draw(t, "ending"),
+		Queued:  seconds(t, "queued", 0, 2, 5, 6, 7, 30),
+		Faults:  rapid.MapOfN(rapid.Int64Range(1, 40), faults, 0, 6).Draw(t, "faults"),
+		Echoes:  rapid.SliceOfN(rapid.IntRange(-20, 20), 0, 8).Draw(t, "echoes"),
+	}
+}
+
+// Whatever passing faults it meets, a stack ends each operation as it would on
+// a good day. That holds all three promises, since what each subject holds
+// includes its images and the statements of others.
+func TestRandomHistoriesUnderFaults(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		resource := provider.Resources[rapid.IntRange(0, len(provider.Resources)-1).Draw(rt, "resource")]
+		flip := func(label string) bool { return rapid.Bool().Draw(rt, label) }
+		quirks := sandbox.Quirks{SwappedUpdate: flip("swapped"), ListsRemoved: flip("listsRemoved"), EventsLackProperties: flip("noProperties")}
+		lag, timeout := seconds(rt, "lag", 0, 0, 15), seconds(rt, "timeout", 900, 45)
+		steps := rapid.SliceOfN(rapid.Custom(drawStep), 2, 6).Draw(rt, "steps")
+		rapid.SyncTest(rt, func(rt *rapid.T) {
+			w := harness.New(rt)
+			defer w.Wait()
+			w.Quirks, w.Lag = quirks, lag
+			w.Configure(harness.Provider{Timeout: timeout})
+			play(newStack(w, resource.Type), steps)
+			wantSoundAnswers(w)
+		})
+	})
+}
+
+func play(s *stack, steps []step) {
+	var echoes []int
+	s.Watch(func(string, sandbox.Event) {
+		if earlier := s.Exchanges(); len(echoes) > 0 {
+			if echoes[0] >= 0 && len(earlier) > 0 {
+				s.Must(s.Deliver(&earlier[echoes[0]%len(earlier)]))
+			}
+			echoes = echoes[1:]
+		}
+	})
+	current := none
+	for _, step := range steps {
+		echoes = step.Echoes
+		stop := inject(s, step.Faults)
+		d := sandbox.Deployment{FailAt: sandbox.AtEnd}
+		switch {
+		case step.Ending == "delete":
+			s.Destroy(sandbox.Deletion{})
+			current = none
+		case step.Ending == "":
+			s.Must(s.try(step.Version, sandbox.Deployment{}))
+			current = step.Version
+		case step.Ending == "cancel" && s.beside == nil: // a repository's own creation is not ours to undo
+			d.Cancel = sandbox.Cancellation{LogicalID: logicalID, After: 3 * time.Second, Queued: step.Queued}
+			fallthrough
+		default:
+			_ = s.try(step.Version, d)
+			if status := s.Status(harness.Stack); !strings.HasSuffix(status, "ROLLBACK_COMPLETE") {
+				s.wantStatus("rolled back")
+			}
+		}
+		s.wantHolds(current)
+		stop()
+	}
+}
+
+func inject(s *stack, faults map[int64]fault) (stop func()) {
+	var calls atomic.Int64
+	return s.Intercept("", func(ctx context.Context, call sandbox.Call) error {
+		service, _, _ := strings.Cut(call.Action, ":")
+		switch f := faults[calls.Add(1)]; f.Kind {
+		case "outage":
+			s.Outage(service, f.For)
+		case "throttling":
+			end := time.Now().Add(2 * f.For)
+			s.Intercept(service, func(context.Context, sandbox.Call) error {
+				if time.Now().Before(end) {
+					return &sandbox.Error{Code: "ThrottlingException"}
+				}
+				return nil
+			})
+		case "hang":
+			<-ctx.Done()
+		case "lost reply":
+			return &sandbox.Error{Code: "GatewayTimeout", Status: http.StatusGatewayTimeout, Lands: true, After: f.For}
+		}
+		return ctx.Err()
+	})
+}
