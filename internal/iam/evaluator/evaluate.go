@@ -1,0 +1,135 @@
+package evaluator
+
+import (
+	"strings"
+)
+
+// Verdict is what IAM would answer.
+type Verdict string
+
+// The verdicts.
+const (
+	Allowed Verdict = "allowed"
+	Denied  Verdict = "denied"
+	Unknown Verdict = "unknown"
+)
+
+// Obstacle is what denies a request, and so what has to change.
+type Obstacle int
+
+// The obstacles.
+const (
+	// ExplicitDeny is a Deny statement, in any policy.
+	ExplicitDeny Obstacle = iota + 1
+	// NoIdentityAllow means that none of the role's policies allows it.
+	NoIdentityAllow
+	// NoBoundaryAllow means that the role's permissions boundary does not.
+	NoBoundaryAllow
+	// NoResourceAllow means that the resource's policy has to allow it, and does not.
+	NoResourceAllow
+)
+
+// Decision is a verdict and its grounds.
+type Decision struct {
+	Verdict Verdict
+	// Obstacle is set if the request is denied.
+	Obstacle Obstacle
+	// Reason is a clause, such as `statement "NoPull" of the repository's policy denies it`.
+	Reason string
+}
+
+// Policies is everything that bears on a role's request.
+type Policies struct {
+	Identity []Policy
+	// Boundary is nil if the role has none.
+	Boundary *Policy
+	// Resource is nil if the resource has no policy. A key in the role's own
+	// account is then taken to have the default one, which leaves it to the role's.
+	Resource *Policy
+}
+
+// Evaluate judges a role's request.
+func Evaluate(req Request, policies Policies) Decision {
+	r := newRequest(req)
+	owner := Account(req.Resource)
+	sameAccount := yes
+	if owner != "" {
+		sameAccount = equal(owner, r.account)
+	}
+	decision := r.decide(policies, sameAccount != no)
+	if sameAccount == maybe && decision.Verdict != r.decide(policies, false).Verdict {
+		return Decision{Verdict: Unknown, Reason: "it depends on whether " + Show(req.Resource) + " is in the role's account"}
+	}
+	return decision
+}
+
+// Admits judges a request by a resource or trust policy alone. That is the whole
+// answer for a service. A role whose account is named needs its own policies to agree.
+func (p Policy) Admits(req Request) Decision {
+	r := newRequest(req)
+	return conclude(p.says(deny, r, r.within(orAccount)), gate{p.says(allow, r, r.within(orAccount)), NoResourceAllow, p.Name + " does not allow it"})
+}
+
+func (r *request) decide(policies Policies, sameAccount bool) Decision {
+	var denied answer
+	identity := gate{obstacle: NoIdentityAllow, refusal: "none of the role's policies allows it"}
+	for _, p := range policies.Identity {
+		denied = denied.or(p.says(deny, r, nil))
+		identity.answer = identity.or(p.says(allow, r, nil))
+	}
+	boundary := gate{answer: answer{truth: yes}}
+	if p := policies.Boundary; p != nil {
+		denied = denied.or(p.says(deny, r, nil))
+		boundary = gate{p.says(allow, r, nil), NoBoundaryAllow, p.Name + " does not allow it"}
+	}
+	p := policies.Resource
+	if p == nil && sameAccount {
+		return conclude(denied, identity, boundary)
+	}
+	if p == nil {
+		return conclude(denied, identity, boundary, gate{obstacle: NoResourceAllow, refusal: "it is in another account, and has no policy"})
+	}
+
+	denied = denied.or(p.says(deny, r, r.within(orAccount)))
+	resource := gate{p.says(allow, r, r.within(orAccount)), NoResourceAllow, p.Name + " does not allow it"}
+	if !sameAccount {
+		return conclude(denied, identity, boundary, resource)
+	}
+	// Within an account, a resource's policy that names the role stands in for the role's own.
+	direct := p.says(allow, r, r.within(orEveryone))
+	identity.answer = identity.or(direct)
+	if direct.truth != no && p.says(allow, r, r.within(itself)).truth != direct.truth {
+		boundary.answer = boundary.or(answer{maybe, `a boundary may not limit what ` + p.Name + ` grants to "*" or to a session`})
+	}
+	if action := strings.ToLower(r.Action); strings.HasPrefix(action, "kms:") || strings.HasPrefix(action, "sts:") {
+		return conclude(denied, identity, boundary, resource) // a key's or trust policy always has a say
+	}
+	return conclude(denied, identity, boundary)
+}
+
+// gate is a kind of policy that has to allow the request.
+type gate struct {
+	answer
+	obstacle Obstacle
+	refusal  string
+}
+
+func conclude(denied answer, gates ...gate) Decision {
+	if denied.truth == yes {
+		return Decision{Denied, ExplicitDeny, denied.why + " denies it"}
+	}
+	allowed := gates[0].answer
+	for _, g := range gates {
+		if g.truth == no {
+			return Decision{Denied, g.obstacle, g.refusal}
+		}
+		allowed = allowed.and(g.answer)
+	}
+	switch {
+	case allowed.truth == maybe:
+		return Decision{Verdict: Unknown, Reason: allowed.why}
+	case denied.truth == maybe:
+		return Decision{Verdict: Unknown, Reason: "a Deny may apply: " + denied.why}
+	}
+	return Decision{Verdict: Allowed, Reason: allowed.why + " allows it"}
+}

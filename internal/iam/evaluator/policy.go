@@ -1,0 +1,164 @@
+package evaluator
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"stackhand/internal/base/jsondoc"
+)
+
+// Policy is an identity policy, a boundary, or a resource or trust policy.
+type Policy struct {
+	// Name is how a reason refers to it, such as `inline policy "logs"`.
+	Name string
+
+	statements []statement
+	// variables is false before version 2012-10-17, when ${...} was plain text.
+	variables bool
+	// doubt says why none of the statements can be counted on.
+	doubt string
+}
+
+type statement struct {
+	Sid                     string
+	Effect                  string
+	Action, NotAction       jsondoc.List[string]
+	Resource, NotResource   jsondoc.List[string]
+	Principal, NotPrincipal *principals
+	Condition               conditions
+
+	// unseen means that it could say anything.
+	unseen bool
+}
+
+// Parse reads a policy document. An empty one allows nothing. Whatever part
+// cannot be read could say anything, so the requests that it bears on are unknown.
+func Parse(name, document string) Policy {
+	if document == "" {
+		return Policy{Name: name}
+	}
+	var parsed struct {
+		Version   string
+		Statement jsondoc.List[json.RawMessage]
+	}
+	if json.Unmarshal([]byte(document), &parsed) != nil || parsed.Statement == nil {
+		return Unseen(name, "cannot be read as a policy")
+	}
+	policy := Policy{Name: name, variables: parsed.Version == "2012-10-17"}
+	for _, raw := range parsed.Statement {
+		var s statement
+		if json.Unmarshal(raw, &s) != nil || (s.Action == nil) == (s.NotAction == nil) {
+			s.unseen = true
+		}
+		policy.statements = append(policy.statements, s)
+	}
+	return policy
+}
+
+// Unseen is a policy that could say anything. Why follows its name in a
+// sentence: "is defined outside the template".
+func Unseen(name, why string) Policy {
+	return Policy{Name: name, statements: []statement{{unseen: true}}, doubt: why}
+}
+
+// MayAllow is an Unseen policy that is taken to deny nothing.
+func MayAllow(name, why string) Policy {
+	return Policy{Name: name, statements: []statement{{Effect: allow, unseen: true}}, doubt: why}
+}
+
+// Maybe returns p as a policy that might not be in force. Why follows its name
+// in a sentence: "depends on the condition IsProd".
+func (p Policy) Maybe(why string) Policy {
+	p.doubt = why
+	return p
+}
+
+const (
+	allow = "Allow"
+	deny  = "Deny"
+)
+
+// answer is whether some statement applies. Why names it, and says what is in doubt.
+type answer struct {
+	truth
+	why string
+}
+
+func (a answer) or(b answer) answer {
+	if b.truth > a.truth {
+		return b
+	}
+	return a
+}
+
+func (a answer) and(b answer) answer {
+	if b.truth < a.truth {
+		return b
+	}
+	return a
+}
+
+// says looks for a statement with this effect that applies to the request.
+// Names tests its principal, and is nil for the principal's own policies.
+func (p Policy) says(effect string, r *request, names func(statement) truth) answer {
+	var found answer
+	for i, s := range p.statements {
+		if (s.Effect == allow || s.Effect == deny) && s.Effect != effect {
+			continue
+		}
+		applies := s.applies(r, p.variables, names)
+		switch {
+		case applies.truth == no:
+		case p.doubt != "":
+			found = found.or(answer{maybe, p.Name + " " + p.doubt})
+		case applies.truth == maybe:
+			found = found.or(answer{maybe, p.cite(i) + " " + applies.why})
+		default:
+			return answer{yes, p.cite(i)}
+		}
+	}
+	return found
+}
+
+func (p Policy) cite(i int) string {
+	if sid := p.statements[i].Sid; sid != "" {
+		return fmt.Sprintf("statement %q of %s", Show(sid), p.Name)
+	}
+	return fmt.Sprintf("statement %d of %s", i+1, p.Name)
+}
+
+func (s statement) applies(r *request, variables bool, names func(statement) truth) answer {
+	if s.unseen {
+		return answer{maybe, "cannot be read"}
+	}
+	result := answer{listed(s.Action, s.NotAction, func(action string) truth { return matchName(action, r.Action) }), "has an action that is not known"}
+	if result.truth == no {
+		return result
+	}
+	var variable func(string) text
+	if variables {
+		variable = r.variable
+	}
+	switch {
+	case s.Resource != nil || s.NotResource != nil:
+		covered := listed(s.Resource, s.NotResource, func(resource string) truth { return matchARN(read(resource, true, variable), r.resource) })
+		result = result.and(answer{covered, "may or may not cover " + Show(r.Resource)})
+	case names == nil: // only a resource's own policy can leave it out
+		result = result.and(answer{maybe, "has no Resource"})
+	}
+	if names != nil {
+		result = result.and(answer{names(s), "may or may not cover " + Show(r.Principal)})
+	}
+	if s.Effect != allow && s.Effect != deny {
+		result = result.and(answer{maybe, "has an Effect that is not known"})
+	}
+	return result.and(s.Condition.hold(r, variable))
+}
+
+// listed judges a pair such as Action and NotAction.
+func listed(these, allBut []string, test func(string) truth) truth {
+	if these != nil {
+		return anyOf(these, test)
+	}
+	return anyOf(allBut, test).not()
+}

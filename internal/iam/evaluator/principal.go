@@ -1,0 +1,97 @@
+package evaluator
+
+import (
+	"encoding/json"
+	"strings"
+
+	"stackhand/internal/base/jsondoc"
+)
+
+// principals is a Principal or NotPrincipal. The other kinds never name a role or a service.
+type principals struct {
+	AWS, Service jsondoc.List[string]
+
+	everyone truth
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (p *principals) UnmarshalJSON(raw []byte) error {
+	var whole string
+	if json.Unmarshal(raw, &whole) == nil {
+		p.everyone = agreed(yes, truthOf(whole == "*"))
+		return nil
+	}
+	type byKind principals
+	return json.Unmarshal(raw, (*byKind)(p))
+}
+
+// namesItself is whether the role or service is named outright.
+func (p *principals) namesItself(r *request) truth {
+	if r.service {
+		return anyOf(p.Service, func(name string) truth {
+			// China's regions also accept the name with .cn after it.
+			return equal(strings.TrimSuffix(name, ".cn"), r.Principal)
+		})
+	}
+	return anyOf(p.AWS, func(name string) truth { return matchARN(plain(name), plain(r.Principal)) })
+}
+
+// namesLoosely is whether "*", or one of the role's sessions, is named.
+func (p *principals) namesLoosely(r *request) truth {
+	return max(p.everyone, anyOf(p.AWS, func(name string) truth {
+		if r.service {
+			return min(maybe, equal(name, "*")) // AWS does not say that this takes in services
+		}
+		role := r.Principal[strings.LastIndex(r.Principal, "/")+1:]
+		session := "arn:" + Symbol("") + ":sts::" + r.account + ":assumed-role/" + role + "/" + Symbol("")
+		return max(equal(name, "*"), matchARN(plain(name), plain(session)))
+	}))
+}
+
+func (p *principals) namesAccount(r *request) truth {
+	if r.service {
+		return no
+	}
+	return anyOf(p.AWS, func(name string) truth {
+		if fields := plain(name).fields(); fields != nil {
+			return min(equal(fields[4].String(), r.account), equal(fields[5].String(), "root"))
+		}
+		return equal(name, r.account)
+	})
+}
+
+// reach is how far from the principal itself a statement may be aimed, and still count.
+type reach int
+
+const (
+	itself reach = iota
+	orEveryone
+	orAccount
+)
+
+// within returns the test of a statement's Principal or NotPrincipal.
+func (r *request) within(reach reach) func(statement) truth {
+	return func(s statement) truth {
+		switch {
+		case s.Principal != nil:
+			named := s.Principal.namesItself(r)
+			if reach >= orEveryone {
+				named = max(named, s.Principal.namesLoosely(r))
+			}
+			if reach >= orAccount {
+				named = max(named, s.Principal.namesAccount(r))
+			}
+			return named
+		case s.NotPrincipal == nil:
+			return maybe
+		case reach == itself:
+			return no
+		}
+		spared := max(s.NotPrincipal.namesItself(r), s.NotPrincipal.namesLoosely(r), s.NotPrincipal.namesAccount(r))
+		if r.service {
+			return spared.not()
+		}
+		// IAM may test a role's account, the role and its session in turn, so naming one settles nothing.
+		return max(spared.not(), maybe)
+	}
+}
