@@ -5,15 +5,31 @@ import (
 	"strings"
 )
 
+// Condition evaluates a named condition to "true", "false" or Unknown.
+func (s *Scope) Condition(name string) Value {
+	if s.conditions == nil {
+		s.conditions = map[string]Value{}
+	}
+	if _, ok := s.conditions[name]; !ok {
+		s.conditions[name] = Unknownf("condition %s is not defined, or depends on itself", name)
+		if expression, ok := s.Template.Conditions[name]; ok {
+			s.conditions[name] = s.truth(expression)
+		}
+	}
+	return s.conditions[name]
+}
+
 // truth evaluates a condition's expression to "true", "false" or Unknown.
 func (s *Scope) truth(v Value) Value {
+	defer s.leave()
+	if !s.enter(valueCost) {
+		return overLimit()
+	}
 	if name, ok := v.Map["Condition"]; ok {
 		return s.Condition(name.Text)
 	}
 	if args := v.Map["Fn::Equals"].List; len(args) == 2 {
-		if left, right := s.Eval(args[0]), s.Eval(args[1]); left.comparable() && right.comparable() {
-			return boolean(left.Text == right.Text)
-		}
+		return equals(s.Eval(args[0]), s.Eval(args[1]))
 	}
 	if args := v.Map["Fn::Not"].List; len(args) == 1 {
 		return s.choose(s.truth(args[0]), boolean(false), boolean(true))
@@ -27,12 +43,20 @@ func (s *Scope) truth(v Value) Value {
 	if v.Text == "true" || v.Text == "false" {
 		return v
 	}
-	return unknown
+	return Unknownf("a condition is not made of Equals, Not, And and Or")
 }
 
-// comparable is false for text with a question mark, which is how GetTemplate
-// shows every character outside ASCII.
-func (v Value) comparable() bool { return v.certain() && !strings.Contains(v.Text, "?") }
+func equals(left, right Value) Value {
+	for _, side := range []Value{left, right} {
+		if !side.Certain() {
+			return side.uncertain()
+		}
+		if strings.Contains(side.Text, "?") {
+			return Unknownf("a condition compares text with a ?, which is how CloudFormation reads back any character outside ASCII")
+		}
+	}
+	return boolean(left.Text == right.Text)
+}
 
 // anyIs returns decisive if any operand is, whatever the others are.
 func (s *Scope) anyIs(decisive bool, operands []Value) Value {
@@ -40,12 +64,23 @@ func (s *Scope) anyIs(decisive bool, operands []Value) Value {
 	for _, operand := range operands {
 		switch value := s.truth(operand); {
 		case value.Kind == Unknown:
-			result = unknown
+			result = value
 		case value.Text == boolean(decisive).Text:
 			return value
 		}
 	}
 	return result
+}
+
+func (s *Scope) choose(condition, ifTrue, ifFalse Value) Value {
+	switch condition.Text {
+	case "true":
+		return s.Eval(ifTrue)
+	case "false":
+		return s.Eval(ifFalse)
+	default:
+		return condition
+	}
 }
 
 func boolean(b bool) Value { return Text(strconv.FormatBool(b)) }

@@ -1,7 +1,6 @@
 package cfntemplate
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -14,68 +13,106 @@ type Scope struct {
 	Names map[string]string
 	// Exports holds what Fn::ImportValue can find.
 	Exports map[string]string
+	// Resolve and Import, if set, answer for what Names and Exports lack. They may
+	// give a Scalar with a Doubt, whose text stands in for one that is not known
+	// yet. Functions build on such text and pass the Doubt on, but no condition
+	// or mapping is decided by it.
+	Resolve, Import func(name string) Value
 
 	conditions map[string]Value
+	meter
+	calls int
 }
+
+// Err reports whether the scope has done all the work that it may. From then on
+// everything evaluates to Unknown.
+func (s *Scope) Err() error {
+	if s.work > maxWork {
+		return errTooMuch
+	}
+	return nil
+}
+
+// enter reports whether there is room for one more step, which must be left either way.
+func (s *Scope) enter(cost int) bool {
+	s.calls++
+	return s.spend(cost) && s.calls <= maxCalls
+}
+
+func (s *Scope) leave() { s.calls-- }
+
+func overLimit() Value { return Value{Kind: Unknown, Doubt: "it takes too many steps to evaluate"} }
 
 // Attribute evaluates an attribute of a resource, such as its DeletionPolicy.
 func (s *Scope) Attribute(logicalID, name string) Value {
 	resource := s.Template.Resources[logicalID]
-	if _, unexpanded := resource.Map["Fn::Transform"]; resource.Kind != Map || unexpanded {
-		return unknown
+	if resource.Kind != Map {
+		return Unknownf("the template does not define %s", logicalID)
+	}
+	if macro, ok := resource.Map["Fn::Transform"]; ok {
+		return transformed(macro)
 	}
 	return s.Eval(resource.Map[name])
 }
 
-// Condition evaluates a named condition to "true", "false" or Unknown.
-func (s *Scope) Condition(name string) Value {
-	if s.conditions == nil {
-		s.conditions = map[string]Value{}
-	}
-	if _, ok := s.conditions[name]; !ok {
-		s.conditions[name] = unknown // what a cycle finds
-		s.conditions[name] = s.truth(s.Template.Conditions[name])
-	}
-	return s.conditions[name]
+func transformed(macro Value) Value {
+	return Unknownf("the macro %s is expanded only by CloudFormation", macro.Get("Name").Text)
 }
 
 // Eval evaluates the functions in v. AWS::NoValue gives Absent, and is dropped
 // from lists and maps.
 func (s *Scope) Eval(v Value) Value {
+	defer s.leave()
+	if !s.enter(v.cost()) {
+		return overLimit()
+	}
 	switch v.Kind {
 	case List:
 		list := Value{Kind: List}
 		for _, item := range v.List {
-			if item = s.Eval(item); item.Kind != Absent {
+			if item = s.Eval(item); s.Err() != nil {
+				return overLimit()
+			} else if item.Kind != Absent {
 				list.List = append(list.List, item)
 			}
 		}
 		return list
 	case Map:
-		entries := map[string]Value{}
-		for key, entry := range v.Map {
-			if len(v.Map) == 1 && (key == "Ref" || strings.HasPrefix(key, "Fn::")) {
-				return s.call(key, entry)
-			}
-			if entry = s.Eval(entry); entry.Kind != Absent {
-				entries[key] = entry
-			}
-		}
-		return Value{Kind: Map, Map: entries}
+		return s.evalMap(v.Map)
 	default:
 		return v
 	}
 }
 
+func (s *Scope) evalMap(declared map[string]Value) Value {
+	for key, arg := range declared {
+		if key == "Fn::Transform" || len(declared) == 1 && !isLoop(key) && (key == "Ref" || strings.HasPrefix(key, "Fn::")) {
+			return s.call(key, arg)
+		}
+	}
+	entries := make(map[string]Value, len(declared))
+	for key, entry := range s.Expand(declared) {
+		switch entry = s.Eval(entry); {
+		case isLoop(key):
+			return entry
+		case !s.spend(len(key)):
+			return overLimit()
+		case entry.Kind != Absent:
+			entries[key] = entry
+		}
+	}
+	return Value{Kind: Map, Map: entries}
+}
+
 func (s *Scope) call(function string, arg Value) Value {
 	args := arg.List
 	switch {
-	case function == "Ref", function == "Fn::GetAtt" && arg.Kind == Scalar:
-		return s.ref(s.Eval(arg).Text)
-	case function == "Fn::GetAtt" && len(args) == 2:
-		return s.ref(s.Eval(args[0]).Text + "." + s.Eval(args[1]).Text)
+	case function == "Ref", function == "Fn::GetAtt" && arg.Kind != List:
+		return s.named(s.Eval(arg), s.ref)
+	case function == "Fn::GetAtt":
+		return s.named(s.join(Text("."), s.Eval(arg)), s.ref)
 	case function == "Fn::ImportValue":
-		return lookUp(s.Exports, s.Eval(arg).Text)
+		return s.named(s.Eval(arg), func(name string) Value { return s.lookUp(s.Exports, s.Import, name) })
 	case function == "Fn::If" && len(args) == 3:
 		return s.choose(s.Condition(args[0].Text), args[1], args[2])
 	case function == "Fn::FindInMap" && len(args) >= 3:
@@ -85,115 +122,94 @@ func (s *Scope) call(function string, arg Value) Value {
 	case function == "Fn::Sub" && len(args) == 2 && args[0].Kind == Scalar:
 		return s.sub(args[0].Text, args[1].Map)
 	case function == "Fn::Join" && len(args) == 2:
-		return join(s.Eval(args[0]), s.Eval(args[1]))
+		return s.join(s.Eval(args[0]), s.Eval(args[1]))
 	case function == "Fn::Split" && len(args) == 2:
-		return split(s.Eval(args[0]), s.Eval(args[1]))
+		return s.split(s.Eval(args[0]), s.Eval(args[1]))
 	case function == "Fn::Select" && len(args) == 2:
-		index, err := strconv.Atoi(s.Eval(args[0]).Text)
-		if list := s.Eval(args[1]).List; err == nil && index >= 0 && index < len(list) {
-			return list[index]
-		}
+		return selectItem(s.Eval(args[0]), s.Eval(args[1]))
+	case function == "Fn::Length":
+		return length(s.Eval(arg))
+	case function == "Fn::Transform":
+		return transformed(arg)
+	default:
+		return Unknownf("%s is evaluated only by CloudFormation", function)
 	}
-	return unknown
+}
+
+func (s *Scope) named(name Value, find func(string) Value) Value {
+	if name.Kind != Scalar {
+		return name.uncertain()
+	}
+	return find(name.Text)
 }
 
 func (s *Scope) ref(name string) Value {
 	if name == "AWS::NoValue" {
 		return Value{}
 	}
-	value := lookUp(s.Names, name)
-	if !strings.Contains(s.Template.Parameters[name].Map["Type"].Text, "List") {
+	value := s.lookUp(s.Names, s.Resolve, name)
+	if kind := s.Template.Parameters[name].Map["Type"].Text; !strings.Contains(kind, "List<") && !strings.Contains(kind, "CommaDelimitedList") {
 		return value
 	}
-	list := split(Text(","), value)
+	list := s.split(Text(","), value)
 	for i, item := range list.List {
-		list.List[i] = Text(strings.TrimSpace(item.Text))
+		list.List[i].Text = strings.TrimSpace(item.Text)
 	}
 	return list
 }
 
-func lookUp(known map[string]string, name string) Value {
+func (s *Scope) lookUp(known map[string]string, ask func(string) Value, name string) Value {
 	if text, ok := known[name]; ok {
-		return Text(text)
+		return s.Eval(Text(text))
 	}
-	return unknown
-}
-
-func (s *Scope) choose(condition, ifTrue, ifFalse Value) Value {
-	switch condition.Text {
-	case "true":
-		return s.Eval(ifTrue)
-	case "false":
-		return s.Eval(ifFalse)
-	default:
-		return unknown
+	if ask != nil {
+		return s.Eval(ask(name))
 	}
+	return Unknownf("%s has no value", name)
 }
 
 func (s *Scope) findInMap(args []Value) Value {
 	found := Value{Kind: Map, Map: s.Template.Mappings}
 	for _, arg := range args[:3] {
 		key := s.Eval(arg)
-		if !key.certain() || found.Kind == Unknown {
-			return unknown
+		if !key.Certain() {
+			return key.uncertain()
 		}
-		found = found.Map[key.Text]
+		if macro, ok := found.Map["Fn::Transform"]; ok {
+			return transformed(macro)
+		}
+		found = found.Get(key.Text)
 	}
 	if found.Kind != Absent {
-		return found
+		return s.Eval(found)
 	}
 	if fallback, ok := args[len(args)-1].Map["DefaultValue"]; ok {
 		return s.Eval(fallback)
 	}
-	return unknown
+	return Unknownf("Fn::FindInMap names a key that the mapping lacks")
 }
 
-var placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
-
-func (s *Scope) sub(text string, variables map[string]Value) Value {
-	known := true
-	text = placeholder.ReplaceAllStringFunc(text, func(match string) string {
-		name := match[2 : len(match)-1]
-		if literal, ok := strings.CutPrefix(name, "!"); ok {
-			return "${" + literal + "}"
-		}
-		value := s.ref(name)
-		if variable, ok := variables[name]; ok {
-			value = s.Eval(variable)
-		}
-		known = known && value.certain()
-		return value.Text
-	})
-	if !known {
-		return unknown
+func selectItem(index, list Value) Value {
+	if list.Kind != List {
+		return list.uncertain()
 	}
-	return Text(text)
+	if index.Kind != Scalar || index.Doubt != "" {
+		return index.uncertain()
+	}
+	if i, err := strconv.Atoi(index.Text); err == nil && i >= 0 && i < len(list.List) {
+		return list.List[i]
+	}
+	return Unknownf("Fn::Select asks for an item that its list lacks")
 }
 
-func join(separator, list Value) Value {
-	if !separator.certain() || list.Kind != List {
-		return unknown
+func length(list Value) Value {
+	if list.Kind != List {
+		return list.uncertain()
 	}
-	var parts []string
 	for _, item := range list.List {
-		if !item.certain() {
-			return unknown
+		if item.Kind == Unknown {
+			return item // it may be AWS::NoValue
 		}
-		parts = append(parts, item.Text)
 	}
-	return Text(strings.Join(parts, separator.Text))
+	return Text(strconv.Itoa(len(list.List)))
 }
-
-func split(separator, text Value) Value {
-	if !separator.certain() || !text.certain() {
-		return unknown
-	}
-	list := Value{Kind: List}
-	for part := range strings.SplitSeq(text.Text, separator.Text) {
-		list.List = append(list.List, Text(part))
-	}
-	return list
-}
-
-// certain reports whether v is a scalar whose text CloudFormation shares.
-func (v Value) certain() bool { return v.Kind == Scalar && !v.ambiguous }

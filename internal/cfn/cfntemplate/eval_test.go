@@ -95,7 +95,6 @@ func TestWaysOfWritingATemplate(t *testing.T) {
 		"a repeated key":    {template: preamble + "DeletionPolicy: Retain\n    DeletionPolicy: Delete", want: "unknown"},
 		"a macro":           {template: preamble + "Fn::Transform: {Name: AWS::Include}", want: "unknown"},
 		"another resource":  {template: "Resources: {Other: {Type: x}}", want: "unknown"},
-		"an alias loop":     {template: "Resources: {Repo: {Type: x, DeletionPolicy: &a !Join ['', [*a]]}}", want: "unknown"},
 		"Windows":           {template: "\ufeff" + strings.ReplaceAll(preamble+"DeletionPolicy: Retain\n", "\n", "\r\n"), want: "Retain"},
 		"JSON": {
 			template: "{\n\t\"Description\": \"\\ud83d\\ude00\\/\",\n\t\"Conditions\": {\"On\": {\"Fn::Equals\": [{\"Ref\": \"Flag\"}, true]}},\n" +
@@ -110,9 +109,56 @@ func TestWaysOfWritingATemplate(t *testing.T) {
 }
 
 func TestWhatIsNotATemplate(t *testing.T) {
-	for _, body := range []string{"", "{", "[]", "Resources: 3"} {
+	for _, body := range []string{"", "{", "[]", "Resources: 3", "Resources: &a {R: *a}", `{"Resources": {}} }`} {
 		if _, err := cfntemplate.Parse(body); err == nil {
 			t.Errorf("Parse(%q) succeeded", body)
+		}
+	}
+}
+
+func TestForEach(t *testing.T) {
+	template, err := cfntemplate.Parse(`
+Resources:
+  Fn::ForEach::Teams:
+    - Team
+    - [a-1, b]
+    - Fn::ForEach::Stages:
+        - Stage
+        - !Split [",", !Ref Stages]
+        - "&{Team}${Stage}":
+            DependsOn: !Sub "Base&{Team}"
+            Properties:
+              Name: !Sub ${Team}/${Stage}/${Suffix}
+              Fn::ForEach::Keys: [Key, [X], {"${Key}": !Ref Team}]
+  Fn::ForEach::Unseen: [Name, !Ref Missing, {"${Name}": {}}]
+`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	scope := cfntemplate.Scope{Template: template, Names: map[string]string{"Stages": "Dev,Prod", "Suffix": "s"}}
+	resources := scope.Expand(template.Resources)
+	got, _ := scope.Eval(resources["a1Prod"]).MarshalJSON()
+	if want := `{"DependsOn":"Basea1","Properties":{"Name":"a-1/Prod/s","X":"a-1"}}`; string(got) != want || len(resources) != 5 {
+		t.Errorf("%d entries, and a1Prod = %s, want 5 and %s", len(resources), got, want)
+	}
+	if doubt := resources["Fn::ForEach::Unseen"].Doubt; doubt != "Missing has no value" {
+		t.Errorf("the loop over a missing list is unknown because %q", doubt)
+	}
+}
+
+func TestStandInsAreBuiltOnButDecideNothing(t *testing.T) {
+	template, err := cfntemplate.Parse(`
+Conditions: {Is: !Equals [!Ref A, "arn:x"]}
+Resources: {Text: !Sub "${A}/b", Part: !Select [1, !Split [":", !Ref A]], Whole: !Split [/, !Ref A], Choice: !If [Is, a, b]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	scope := cfntemplate.Scope{Template: template, Resolve: func(string) cfntemplate.Value {
+		return cfntemplate.Value{Kind: cfntemplate.Scalar, Text: "arn:x", Doubt: "why"}
+	}}
+	for name, want := range map[string]string{"Text": "arn:x/b", "Part": "x", "Whole": "", "Choice": ""} {
+		if got := scope.Eval(template.Resources[name]); got.Text != want || got.Doubt != "why" {
+			t.Errorf("%s = %q with doubt %q, want %q with the stand-in's", name, got.Text, got.Doubt, want)
 		}
 	}
 }

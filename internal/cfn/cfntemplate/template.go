@@ -1,8 +1,13 @@
 // Package cfntemplate parses a CloudFormation template, in JSON or YAML, and
-// evaluates an expression in it to a value, or to Unknown. It never guesses.
+// evaluates an expression in it to a value, or to Unknown. It never guesses,
+// and no template makes it take much time or memory.
 package cfntemplate
 
-import "errors"
+import (
+	"errors"
+	"slices"
+	"strings"
+)
 
 // Template is a template's sections, each by logical name.
 type Template struct {
@@ -11,7 +16,12 @@ type Template struct {
 	Conditions map[string]Value
 	Resources  map[string]Value
 	Outputs    map[string]Value
+	// Transforms are the macros that CloudFormation runs on the whole template.
+	Transforms []Value
 }
+
+// ErrNoResources means that the text is JSON or YAML, but not a template.
+var ErrNoResources = errors.New("the template has no Resources")
 
 // Parse reads a template.
 func Parse(body string) (Template, error) {
@@ -19,8 +29,12 @@ func Parse(body string) (Template, error) {
 	if err != nil {
 		return Template{}, err
 	}
-	if root.Map["Resources"].Kind != Map {
-		return Template{}, errors.New("the template has no Resources")
+	switch resources := root.Map["Resources"]; resources.Kind {
+	case Map:
+	case Unknown:
+		return Template{}, errors.New(resources.Doubt)
+	default:
+		return Template{}, ErrNoResources
 	}
 	return Template{
 		Parameters: root.Map["Parameters"].Map,
@@ -28,5 +42,61 @@ func Parse(body string) (Template, error) {
 		Conditions: root.Map["Conditions"].Map,
 		Resources:  root.Map["Resources"].Map,
 		Outputs:    root.Map["Outputs"].Map,
+		Transforms: root.Map["Transform"].Items(),
 	}, nil
+}
+
+func parseValue(body string) (Value, error) {
+	if len(body) > MaxSize {
+		return Value{}, errTooLarge
+	}
+	if !strings.HasPrefix(strings.TrimSpace(body), "{") {
+		return parseYAML(body)
+	}
+	// JSON is almost YAML, but for escapes such as surrogate pairs.
+	root, err := parseJSON(body)
+	if err == nil || errors.Is(err, errTooDeep) || errors.Is(err, errTooMuch) {
+		return root, err
+	}
+	if root, yamlErr := parseYAML(body); yamlErr == nil {
+		return root, nil
+	}
+	return Value{}, err
+}
+
+// Needs lists the names that a resource's declaration depends on, in either
+// branch of an Fn::If. Parameters are among them.
+func Needs(resource Value) []string {
+	names := appendReferences(nil, resource.Map["Properties"])
+	for _, name := range resource.Map["DependsOn"].Items() {
+		names = append(names, name.Text)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func appendReferences(names []string, v Value) []string {
+	add := func(reference string) {
+		name, _, _ := strings.Cut(strings.TrimSpace(reference), ".")
+		names = append(names, name)
+	}
+	for _, item := range v.List {
+		names = appendReferences(names, item)
+	}
+	for key, arg := range v.Map {
+		if names = appendReferences(names, arg); len(arg.List) > 0 {
+			arg = arg.List[0]
+		}
+		switch key {
+		case "Ref", "Fn::GetAtt":
+			add(arg.Text)
+		case "Fn::Sub":
+			for piece, isName := range pieces(arg.Text) {
+				if isName {
+					add(piece)
+				}
+			}
+		}
+	}
+	return names
 }

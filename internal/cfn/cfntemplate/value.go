@@ -4,14 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // Kind says which of a Value's fields holds it.
-type Kind int
+type Kind uint8
 
 // The kinds of Value. The zero Value is Absent.
 const (
@@ -26,151 +23,113 @@ const (
 // text, as CloudFormation treats them, and !Tags are in their long form.
 type Value struct {
 	Kind Kind
+	// ambiguous marks an unquoted scalar such as yes or 010, which YAML 1.1
+	// may hand to CloudFormation as true or 8.
+	ambiguous bool
+
 	Text string
 	List []Value
 	Map  map[string]Value
 
-	// ambiguous marks an unquoted scalar such as yes or 010, which YAML 1.1
-	// may hand to CloudFormation as true or 8.
-	ambiguous bool
+	// Doubt says why the value is Unknown. On a Scalar it says why some of the
+	// Text only stands in for the real text: see Scope.Resolve.
+	Doubt string
 }
-
-var unknown = Value{Kind: Unknown}
 
 // Text returns a scalar.
 func Text(text string) Value { return Value{Kind: Scalar, Text: text} }
 
-// UnmarshalJSON implements json.Unmarshaler.
-func (v *Value) UnmarshalJSON(data []byte) error {
-	switch data[0] {
-	case '{':
-		v.Kind = Map
-		return json.Unmarshal(data, &v.Map)
-	case '[':
-		v.Kind = List
-		return json.Unmarshal(data, &v.List)
-	case '"':
-		v.Kind = Scalar
-		return json.Unmarshal(data, &v.Text)
-	case 'n':
-		return nil
+// Unknownf returns an Unknown value, with the reason.
+func Unknownf(format string, args ...any) Value {
+	return Value{Kind: Unknown, Doubt: fmt.Sprintf(format, args...)}
+}
+
+// Get follows keys through maps. Whatever is inside an Unknown value is Unknown.
+func (v Value) Get(keys ...string) Value {
+	for _, key := range keys {
+		if v.Kind == Unknown {
+			break
+		}
+		v = v.Map[key]
+	}
+	return v
+}
+
+// Items returns a list's items, and any other value that is there as a list of one.
+func (v Value) Items() []Value {
+	if v.Kind == List || v.Kind == Absent {
+		return v.List
+	}
+	return []Value{v}
+}
+
+// Certain reports whether v is a scalar whose text CloudFormation shares.
+func (v Value) Certain() bool { return v.Kind == Scalar && !v.ambiguous && v.Doubt == "" }
+
+// uncertain returns an Unknown that gives the reason why v is not Certain.
+func (v Value) uncertain() Value {
+	switch {
+	case v.Doubt != "":
+		return Value{Kind: Unknown, Doubt: v.Doubt}
+	case v.ambiguous:
+		return Unknownf("YAML may read the unquoted %s as another value", v.Text)
 	default:
-		*v = unquoted(string(data))
-		return nil
+		return Unknownf("a function is given the wrong kind of value")
 	}
 }
 
 // MarshalJSON writes scalars as strings, as in a custom resource's request.
 func (v Value) MarshalJSON() ([]byte, error) {
-	switch v.Kind {
-	case Absent:
-		return []byte("null"), nil
-	case Scalar:
-		return json.Marshal(v.Text)
-	case List:
-		return json.Marshal(append([]Value{}, v.List...))
-	case Map:
-		return json.Marshal(v.Map)
-	default:
+	known := true
+	plain := v.plain(&known)
+	if !known {
 		return nil, errors.New("a value cannot be evaluated")
 	}
+	return json.Marshal(plain)
 }
 
-var (
-	canonical = regexp.MustCompile(`^(true|false|0|-?[1-9][0-9]*)$`)
-	retyped   = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|[-+]?[0-9.][0-9a-fxo_.:+-]*)$`)
-)
+func (v Value) plain(known *bool) any {
+	switch v.Kind {
+	case Scalar:
+		return v.Text
+	case List:
+		items := make([]any, len(v.List))
+		for i, item := range v.List {
+			items[i] = item.plain(known)
+		}
+		return items
+	case Map:
+		entries := make(map[string]any, len(v.Map))
+		for key, entry := range v.Map {
+			entries[key] = entry.plain(known)
+		}
+		return entries
+	case Unknown:
+		*known = false
+	}
+	return nil
+}
 
 func unquoted(text string) Value {
-	return Value{Kind: Scalar, Text: text, ambiguous: retyped.MatchString(text) && !canonical.MatchString(text)}
+	return Value{Kind: Scalar, Text: text, ambiguous: mayBeRetyped(text)}
 }
 
-// converted remembers anchors, so that aliases cannot multiply the work or loop.
-type converted map[*yaml.Node]Value
-
-func (seen converted) fromYAML(node *yaml.Node) Value {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
+// mayBeRetyped reports whether YAML 1.1 may read text as a boolean or a number
+// that is then written back differently.
+func mayBeRetyped(text string) bool {
+	const digits = "0123456789"
+	if text == "true" || text == "false" || text == "0" {
+		return false
 	}
-	if value, ok := seen[node]; ok {
-		return value
+	if whole := strings.TrimPrefix(text, "-"); whole != "" && whole[0] != '0' && strings.Trim(whole, digits) == "" {
+		return false
 	}
-	if node.Anchor == "" {
-		return seen.tagged(node)
-	}
-	seen[node] = unknown
-	seen[node] = seen.tagged(node)
-	return seen[node]
-}
-
-func (seen converted) tagged(node *yaml.Node) Value {
-	value := seen.untagged(node)
-	name, isTag := strings.CutPrefix(node.Tag, "!")
-	if !isTag || strings.HasPrefix(name, "!") {
-		return value
-	}
-	if name != "Ref" && name != "Condition" {
-		name = "Fn::" + name
-	}
-	return Value{Kind: Map, Map: map[string]Value{name: value}}
-}
-
-func (seen converted) untagged(node *yaml.Node) Value {
-	switch {
-	case node.Kind == yaml.SequenceNode:
-		list := Value{Kind: List}
-		for _, item := range node.Content {
-			list.List = append(list.List, seen.fromYAML(item))
-		}
-		return list
-	case node.Kind == yaml.MappingNode:
-		return seen.mapping(node)
-	case node.Tag == "!!null":
-		return Value{}
-	case node.Style == 0:
-		return unquoted(node.Value)
-	default:
-		return Text(node.Value)
-	}
-}
-
-func (seen converted) mapping(node *yaml.Node) Value {
-	entries := map[string]Value{}
-	var merged []Value
-	for i := 0; i < len(node.Content); i += 2 {
-		key, value := seen.fromYAML(node.Content[i]).Text, seen.fromYAML(node.Content[i+1])
-		_, repeated := entries[key]
-		switch {
-		case node.Content[i].Tag == "!!merge":
-			merged = append(append(merged, value), value.List...)
-		case repeated:
-			entries[key] = unknown // which one CloudFormation takes is not documented
-		default:
-			entries[key] = value
+	if len(text) <= len("false") {
+		switch strings.ToLower(text) {
+		case "y", "n", "yes", "no", "on", "off", "true", "false":
+			return true
 		}
 	}
-	for _, source := range merged {
-		for key, value := range source.Map {
-			if _, ok := entries[key]; !ok {
-				entries[key] = value
-			}
-		}
-	}
-	return Value{Kind: Map, Map: entries}
-}
-
-func parseValue(body string) (Value, error) {
-	var root Value
-	// JSON is almost YAML, but for escapes such as surrogate pairs.
-	if json.Unmarshal([]byte(body), &root) == nil {
-		return root, nil
-	}
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(body), &document); err != nil {
-		return unknown, fmt.Errorf("the template is neither JSON nor YAML: %w", err)
-	}
-	if len(document.Content) == 0 {
-		return Value{}, nil
-	}
-	return converted{}.fromYAML(document.Content[0]), nil
+	number := strings.TrimLeft(text, "-+")
+	return strings.IndexAny(number, digits+".") == 0 && strings.Trim(number, digits+"abcdefxoABCDEFXO_.:+-") == ""
 }

@@ -1,0 +1,106 @@
+package cfntemplate
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// yamlParser copies what an alias stands for, so that the copies are metered.
+type yamlParser struct {
+	meter
+	err error
+}
+
+func parseYAML(body string) (Value, error) {
+	var document, next yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(body))
+	err := decoder.Decode(&document)
+	if err == nil {
+		err = decoder.Decode(&next)
+	}
+	if err == nil && next.Content[0].Tag != "!!null" {
+		return Value{}, fmt.Errorf("a second YAML document starts on line %d, and a template is only one", next.Line)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		if strings.Contains(err.Error(), "exceeded max depth") {
+			return Value{}, errTooDeep
+		}
+		return Value{}, fmt.Errorf("the template is neither JSON nor YAML: %w", err)
+	}
+	if len(document.Content) == 0 {
+		return Value{}, nil
+	}
+	var p yamlParser
+	root := p.value(document.Content[0], 0)
+	return root, p.err
+}
+
+func (p *yamlParser) value(node *yaml.Node, depth int) Value {
+	if depth > maxDepth {
+		p.err = errTooDeep
+	}
+	if p.err != nil {
+		return Value{}
+	}
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	v := p.untagged(node, depth)
+	cost := v.cost()
+	if name, isTag := strings.CutPrefix(node.Tag, "!"); isTag && !strings.HasPrefix(name, "!") {
+		if name != "Ref" && name != "Condition" {
+			name = "Fn::" + name
+		}
+		v = Value{Kind: Map, Map: map[string]Value{name: v}}
+		cost += mapCost + len(name)
+	}
+	if !p.spend(cost) {
+		p.err = errTooMuch
+	}
+	return v
+}
+
+func (p *yamlParser) untagged(node *yaml.Node, depth int) Value {
+	switch {
+	case node.Kind == yaml.SequenceNode:
+		list := Value{Kind: List}
+		for i := 0; i < len(node.Content) && p.err == nil; i++ {
+			list.List = append(list.List, p.value(node.Content[i], depth+1))
+		}
+		return list
+	case node.Kind == yaml.MappingNode:
+		return p.mapping(node, depth)
+	case node.Tag == "!!null":
+		return Value{}
+	case node.Style == 0:
+		return unquoted(node.Value)
+	default:
+		return Text(node.Value)
+	}
+}
+
+func (p *yamlParser) mapping(node *yaml.Node, depth int) Value {
+	entries := map[string]Value{}
+	var merged []Value
+	for i := 0; i < len(node.Content) && p.err == nil; i += 2 {
+		key, entry := p.value(node.Content[i], depth+1), p.value(node.Content[i+1], depth+1)
+		if node.Content[i].Tag == "!!merge" {
+			merged = append(merged, entry.Items()...)
+		} else {
+			put(entries, key.Text, entry)
+		}
+	}
+	for _, source := range merged {
+		p.spend(len(source.Map) * valueCost)
+		for key, entry := range source.Map {
+			if _, ok := entries[key]; !ok {
+				entries[key] = entry
+			}
+		}
+	}
+	return Value{Kind: Map, Map: entries}
+}
