@@ -7,13 +7,16 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail/types"
 
 	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/wait"
+	"stackhand/internal/cfn/consent"
 )
 
 // maxRefusals allows for a service that was busy when it refused, and is stable again by the next read.
@@ -35,6 +38,9 @@ type Service struct {
 	// and is empty while the role is off.
 	PullerOn  bool
 	PullerARN string
+	Created   time.Time
+	// DeployTag is the value of its consent.DeployTag.
+	DeployTag string
 
 	detail types.ContainerServiceStateDetailCode
 }
@@ -42,7 +48,12 @@ type Service struct {
 func newService(s types.ContainerService) Service {
 	service := Service{
 		Name: aws.ToString(s.ContainerServiceName), ARN: aws.ToString(s.Arn), URL: aws.ToString(s.Url),
-		State: s.State, OwnARN: aws.ToString(s.PrincipalArn),
+		State: s.State, OwnARN: aws.ToString(s.PrincipalArn), Created: aws.ToTime(s.CreatedAt),
+	}
+	for _, tag := range s.Tags {
+		if aws.ToString(tag.Key) == consent.DeployTag {
+			service.DeployTag = aws.ToString(tag.Value)
+		}
 	}
 	if s.StateDetail != nil {
 		service.detail = s.StateDetail.Code
@@ -51,6 +62,17 @@ func newService(s types.ContainerService) Service {
 		service.PullerOn, service.PullerARN = true, aws.ToString(access.EcrImagePullerRole.PrincipalArn)
 	}
 	return service
+}
+
+// Region returns the service's region.
+func (s Service) Region() string {
+	parsed, _ := arn.Parse(s.ARN) // Lightsail gave it
+	return parsed.Region
+}
+
+// Target returns the service as something that a stack needs consent to use.
+func (s Service) Target() consent.Target {
+	return consent.Target{Kind: consent.Service, Name: s.Name, Region: s.Region(), Listed: s.DeployTag, Created: s.Created}
 }
 
 // Stable reports whether the service will take a change.

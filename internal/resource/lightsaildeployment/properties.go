@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail/types"
 
+	"stackhand/internal/ecs/valuefrom"
 	"stackhand/internal/lightsail/containerservice"
 )
 
@@ -30,10 +31,14 @@ type container struct {
 	Image         string
 	Command       []string
 	Environment   []variable
+	Secrets       []secret
 	Ports         []port
 }
 
 type variable struct{ Variable, Value string }
+
+// secret is an environment variable whose value is in a secret or a parameter.
+type secret struct{ Variable, ValueFrom string }
 
 type port struct {
 	Port     int32
@@ -94,6 +99,15 @@ func (c container) problems(nameTaken bool) []string {
 			problems = append(problems, fmt.Sprintf("Environment[%d] needs a Variable of its own", i))
 		}
 		variables[v.Variable] = true
+	}
+	for i, s := range c.Secrets {
+		if s.Variable == "" || variables[s.Variable] {
+			problems = append(problems, fmt.Sprintf("Secrets[%d] needs a Variable of its own", i))
+		}
+		variables[s.Variable] = true
+		if _, err := valuefrom.Parse(s.ValueFrom); err != nil {
+			problems = append(problems, fmt.Sprintf("Secrets[%d] ValueFrom %v", i, err))
+		}
 	}
 	ports := map[int32]bool{}
 	for i, p := range c.Ports {

@@ -20,8 +20,9 @@ import (
 	"stackhand/internal/base/logctx"
 	"stackhand/internal/base/wait"
 	"stackhand/internal/cfn/customresource"
-	"stackhand/internal/ecr/ecrpolicy"
 	"stackhand/internal/lightsail/containerservice"
+	"stackhand/internal/lightsail/deploylog"
+	"stackhand/internal/lightsail/imagepull"
 )
 
 // Type is the resource's type in a template.
@@ -50,19 +51,14 @@ type request = customresource.Request[Properties]
 
 type lightsailAPI interface {
 	containerservice.API
+	containerservice.DeploymentsAPI
+	deploylog.API
 	CreateContainerServiceDeployment(context.Context, *lightsail.CreateContainerServiceDeploymentInput, ...func(*lightsail.Options)) (*lightsail.CreateContainerServiceDeploymentOutput, error)
-	GetContainerServiceDeployments(context.Context, *lightsail.GetContainerServiceDeploymentsInput, ...func(*lightsail.Options)) (*lightsail.GetContainerServiceDeploymentsOutput, error)
-	GetContainerLog(context.Context, *lightsail.GetContainerLogInput, ...func(*lightsail.Options)) (*lightsail.GetContainerLogOutput, error)
-}
-
-type ecrAPI interface {
-	ecrpolicy.API
-	ecr.DescribeImagesAPIClient
 }
 
 type resource struct {
 	lightsail lightsailAPI
-	ecr       ecrAPI
+	ecr       imagepull.API
 	prefix    string
 }
 
@@ -180,12 +176,11 @@ func (a *attempt) follow(ctx context.Context) (bool, error) {
 }
 
 func (a *attempt) list(ctx context.Context) error {
-	out, err := a.lightsail.GetContainerServiceDeployments(ctx, &lightsail.GetContainerServiceDeploymentsInput{ServiceName: &a.service.Name})
-	if err != nil {
-		return containerservice.Explain(err, a.service)
+	deployments, err := containerservice.Deployments(ctx, a.lightsail, a.service)
+	if err == nil {
+		a.deployments = deployments
 	}
-	a.deployments = out.Deployments
-	return nil
+	return err
 }
 
 // find returns the deployment in a state that only one can be in, or the zero value.

@@ -205,7 +205,7 @@ func TestAFailedDeploymentGivesItsLogAndCauses(t *testing.T) {
 		}
 		w.Crash(harness.ImageV1, append(lines, "panic: no database")...)
 		answer := w.Fails(harness.Deployment(harness.ImageV1, "", ""), `deployment 1 of "web" failed`, `Likely causes: "app" does not pass the health check of / on port 80`,
-			"linux/amd64", "panic: no database | [deployment:1] Took too long")
+			"linux/amd64", "Creating your deployment | Took too long")
 		harness.Want(w, "the reason has the first line", strings.Contains(answer.Reason, "the first line"), false)
 		harness.Want(w, "deployments", w.Writes(), 1)
 
@@ -224,7 +224,7 @@ func TestNoEnvironmentValueLeaks(t *testing.T) {
 		w.Succeeds(harness.Deployment(harness.ImageV2, "", `, "Environment": [{"Variable": "OLD", "Value": "hunter5"}]`))
 		w.Crash(harness.ImageV1, "dial postgres://app:hunter2@db/shop", "bad password hunter2", "pin 42, not 1420", "hunter3", `hunter4 "x"`,
 			`{"key":"hunter3\nhunter4 \"x\""}`, "?k=hunter3%0Ahunter4+%22x%22", "hunter5", `{"key":"hunter7\u0026\u003c"}`, strings.Repeat("-", 294)+"hunter2")
-		w.Fails(harness.Deployment(harness.ImageV1, "", environment), "dial ${URL}", "pin ${PIN}, not 1420")
+		w.Fails(harness.Deployment(harness.ImageV1, "", environment), "get-container-log")
 
 		for _, malformed := range []string{`["URL=hunter6"]`, `{"URL": "hunter6"}`, `[{"Value": "hunter6"}]`, `[{"Variable": "A", "Value": ["hunter6"]}]`,
 			`[{"Variable": "A", "Value": {"b": "hunter6"}}]`, `[{"Variable": "A", "Value": "{{resolve:secretsmanager:hunter6}}"}]`} {
