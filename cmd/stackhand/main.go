@@ -15,9 +15,6 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// version is set by make dist.
-var version = "(development build)"
-
 // commands have a Run method that may take a context.Context and streams.
 type commands struct {
 	Demo       demoCommand       `cmd:"" help:"Take example stacks through renames, rollbacks and deletion, with no AWS account."`

@@ -23,7 +23,7 @@ func TestCommandLine(t *testing.T) {
 		text   string
 	}{
 		"":                     {text: "Usage: stackhand <command>"},
-		"--version":            {text: "stackhand (development build)"},
+		"--version":            {text: "stackhand " + version},
 		"sandbox --help":       {text: "--moto-port"},
 		"demo":                 {text: "outcomes were right"},
 		"dmeo":                 {status: 2, text: `did you mean "demo"`},
