@@ -33,7 +33,7 @@ type Account struct {
 
 	// Definitions holds the JSON members of each task definition, by ARN.
 	Definitions map[string]string
-	// Missing names the parameters and secrets that do not exist. All others do.
+	// Missing names the parameters, secrets and log groups that do not exist. All others do.
 	Missing []string
 	// SecretKey is the KmsKeyId of every secret.
 	SecretKey string
@@ -67,7 +67,7 @@ func newAccount(cloud *sandbox.Cloud) *Account {
 	}
 	cloud.Mount("iam", http.HandlerFunc(a.serveIAM))
 	cloud.Mount("eks", http.HandlerFunc(a.serveEKS))
-	for _, service := range []string{"ecs", "ssm", "secretsmanager", "kms", "elasticfilesystem"} {
+	for _, service := range []string{"ecs", "ssm", "secretsmanager", "kms", "elasticfilesystem", "logs"} {
 		cloud.Mount(service, http.HandlerFunc(a.serveLookups))
 	}
 	return a

@@ -59,8 +59,8 @@ func (a *Account) serveLookups(w http.ResponseWriter, r *http.Request) {
 	a.Mu.Lock()
 	defer a.Mu.Unlock()
 	var in struct {
-		TaskDefinition, SecretID string
-		ParameterFilters         []struct{ Values []string }
+		TaskDefinition, SecretID, LogGroupNamePrefix string
+		ParameterFilters                             []struct{ Values []string }
 	}
 	_ = json.NewDecoder(r.Body).Decode(&in) // EFS sends no body
 	refuse := func(code string) string {
@@ -84,12 +84,16 @@ func (a *Account) serveLookups(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 		reply = `{"Parameters": [` + strings.Join(found, ",") + `]}`
-	case action == "DescribeSecret" && slices.Contains(a.Missing, secret):
+	case action == "DescribeSecret" && (slices.Contains(a.Missing, secret) || slices.Contains(a.Missing, in.SecretID)):
 		reply = refuse("ResourceNotFoundException")
 	case action == "DescribeSecret" && secret == "doomed":
 		reply = fmt.Sprintf(`{"ARN": "%s-Ab12Cd", "DeletedDate": 1}`, in.SecretID)
 	case action == "DescribeSecret":
 		reply = fmt.Sprintf(`{"ARN": "%s-Ab12Cd", "KmsKeyId": %q}`, in.SecretID, a.SecretKey)
+	case action == "DescribeLogGroups" && slices.Contains(a.Missing, in.LogGroupNamePrefix):
+		reply = fmt.Sprintf(`{"logGroups": [{"logGroupName": "%s-other"}]}`, in.LogGroupNamePrefix)
+	case action == "DescribeLogGroups":
+		reply = fmt.Sprintf(`{"logGroups": [{"logGroupName": %q}]}`, in.LogGroupNamePrefix)
 	case action == "DescribeKey":
 		reply = fmt.Sprintf(`{"KeyMetadata": {"Arn": %q}}`, KeyARN)
 	case strings.HasSuffix(r.URL.Path, "/access-points"):

@@ -31,13 +31,19 @@ func lazy(pattern string) func() *regexp.Regexp {
 // literal keeps IAM from reading a name's characters as wildcards or variables.
 var literal = strings.NewReplacer("*", "${*}", "?", "${?}", "$", "${$}").Replace
 
+// IsRegion reports whether text has the form of a region's name.
+func IsRegion(text string) bool { return regionPattern().MatchString(text) }
+
+// IsAccount reports whether text has the form of an account's id.
+func IsAccount(text string) bool { return accountPattern().MatchString(text) }
+
 // Check reports every option that is malformed.
 func (o Options) Check() error {
 	var problems []error
-	if o.Region != "" && !regionPattern().MatchString(o.Region) {
+	if o.Region != "" && !IsRegion(o.Region) {
 		problems = append(problems, fmt.Errorf("region %q is not a region's name, such as us-east-1", o.Region))
 	}
-	if o.Account != "" && !accountPattern().MatchString(o.Account) {
+	if o.Account != "" && !IsAccount(o.Account) {
 		problems = append(problems, fmt.Errorf("account %q is not 12 digits", o.Account))
 	}
 	for _, key := range o.KMSKeys {
@@ -80,6 +86,11 @@ func (d *derivation) partition(region string) string {
 	if d.Partition != "" {
 		return d.Partition
 	}
+	return PartitionOf(region)
+}
+
+// PartitionOf returns the partition that a region is in.
+func PartitionOf(region string) string {
 	// The SDK's own table is internal to it.
 	for prefix, partition := range map[string]string{
 		"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc",

@@ -21,6 +21,9 @@ type Options struct {
 	KMSKeys []string
 	// PullThroughPrefixes are those of ECR pull through cache rules.
 	PullThroughPrefixes []string
+	// Placeholders returns the parts of a value that stand for something
+	// unknown, in order. It is nil for a registered definition, which has none.
+	Placeholders func(value string) []string
 }
 
 // Kind is a kind of thing that can be described.
@@ -31,6 +34,7 @@ const (
 	KindParameter   Kind = "parameter"
 	KindSecret      Kind = "secret"
 	KindAccessPoint Kind = "access point"
+	KindLogGroup    Kind = "log group"
 )
 
 // Ref names something in the task's account that can be described.
@@ -38,13 +42,15 @@ type Ref struct {
 	Kind   Kind
 	Region string
 	// ID is a parameter's name without its leading slash, a secret's name or
-	// ARN, or an access point's id.
+	// ARN, an access point's id, or the name of a log group that no container creates.
 	ID string
 }
 
 // Fact is what describing a Ref showed.
 type Fact struct {
 	Missing bool
+	// Err says why it could not be described. Nothing else is known then.
+	Err error
 	// ARN is a secret's full ARN.
 	ARN string
 	// Key is the ARN of a customer-managed key. KeyError says why it is unknown.
@@ -66,7 +72,11 @@ type Access struct {
 	Problems []string
 	// Warnings are what could not be derived, or looks like a slip.
 	Warnings []string
-	// Refs is everything that Facts could say something about.
+	// Unresolved are the placeholders that kept a grant out of Policies.
+	Unresolved []Unresolved
+	// PublicImages are those that were taken to need no access.
+	PublicImages []string
+	// Refs is everything that Facts could say something about. A fact may lead to more.
 	Refs []Ref
 	// NeedsRegion and NeedsAccount mean that Options lacks what the definition
 	// leans on, so that Policies is of no use.
@@ -95,6 +105,21 @@ type Policy struct {
 // RoleName returns the role's name, without its path.
 func (p Policy) RoleName() string { return p.Role[strings.LastIndex(p.Role, "/")+1:] }
 
+// Optional reports whether the task starts without a grant. So far that is
+// pulling GuardDuty's agent, whose ARN has * for its account.
+func (p Policy) Optional(g Grant) bool { return slices.Equal(p.Grants[g], []string{guardDutyAgent}) }
+
+// Required returns the policy without its optional grants, which may leave none.
+func (p Policy) Required() Policy {
+	required := Policy{Use: p.Use, Role: p.Role, Grants: map[Grant][]string{}}
+	for g, causes := range p.Grants {
+		if !p.Optional(g) {
+			required.Grants[g] = slices.DeleteFunc(slices.Clone(causes), func(cause string) bool { return cause == guardDutyAgent })
+		}
+	}
+	return required
+}
+
 // derivation is one walk over a definition.
 type derivation struct {
 	Options
@@ -104,31 +129,43 @@ type derivation struct {
 	execution, task Policy
 	refs            map[Ref]bool
 	missing         []string
-	// readers holds the services through which the execution role may decrypt.
+	// readers holds the services through which a role may decrypt.
 	readers map[reader]bool
+	// createsGroup holds each log group, and whether any container creates it.
+	createsGroup map[Ref]bool
 }
 
 // Derive returns the least access with which def's tasks can start.
 func Derive(def Definition, options Options, facts Facts) Access {
+	if err := def.Check(); err != nil {
+		return Access{Problems: []string{err.Error()}}
+	}
 	d := &derivation{
-		Options:   options,
-		facts:     facts,
-		execution: Policy{Use: UseExecution, Role: def.ExecutionRoleArn, Grants: map[Grant][]string{}},
-		task:      Policy{Use: UseTask, Role: def.TaskRoleArn, Grants: map[Grant][]string{}},
-		refs:      map[Ref]bool{},
-		readers:   map[reader]bool{},
+		Options:      options,
+		facts:        facts,
+		execution:    Policy{Use: UseExecution, Role: def.ExecutionRoleArn, Grants: map[Grant][]string{}},
+		task:         Policy{Use: UseTask, Role: def.TaskRoleArn, Grants: map[Grant][]string{}},
+		refs:         map[Ref]bool{},
+		readers:      map[reader]bool{},
+		createsGroup: map[Ref]bool{},
 	}
 	for i, c := range def.ContainerDefinitions {
 		d.container("container "+cmp.Or(c.Name, fmt.Sprint("#", i+1)), c)
 	}
 	d.volumes(def)
+	d.logGroups()
+	d.guardDuty(def)
 	d.listedKeys()
+	if def.ProxyConfiguration != nil {
+		d.warn("what App Mesh's proxy needs is not derived: the task role usually takes AWS's managed AWSAppMeshEnvoyAccess")
+	}
 
 	if len(d.missing) > 0 {
 		// First, and terse, so that all of them fit in CloudFormation's reason.
 		d.access.Problems = slices.Insert(d.access.Problems, 0, "not found: "+strings.Join(sortedSet(d.missing), ", "))
 	}
 	d.access.Warnings = sortedSet(d.access.Warnings)
+	d.access.PublicImages = sortedSet(d.access.PublicImages)
 	d.access.Refs = slices.SortedFunc(maps.Keys(d.refs), func(a, b Ref) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Region, b.Region), cmp.Compare(a.ID, b.ID))
 	})
@@ -141,7 +178,9 @@ func (d *derivation) policies() []Policy {
 	// IAM ignores the case of a role's name.
 	if len(policies) == 2 && d.task.Role != "" && strings.EqualFold(d.execution.RoleName(), d.task.RoleName()) {
 		both := Policy{Use: UseBoth, Role: d.execution.Role, Grants: d.execution.Grants}
-		maps.Copy(both.Grants, d.task.Grants)
+		for g, causes := range d.task.Grants {
+			both.Grants[g] = append(both.Grants[g], causes...)
+		}
 		return []Policy{both}
 	}
 	return policies
@@ -161,7 +200,7 @@ func (d *derivation) describe(ref Ref, shown string) (Fact, bool) {
 	if fact.Missing {
 		d.missing = append(d.missing, string(ref.Kind)+" "+shown)
 	}
-	return fact, known && !fact.Missing
+	return fact, known && !fact.Missing && fact.Err == nil
 }
 
 func (d *derivation) problem(cause, format string, args ...any) {

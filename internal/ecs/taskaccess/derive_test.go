@@ -68,7 +68,7 @@ func TestParameters(t *testing.T) {
 		},
 		{
 			name: "all that is missing is named together", container: secrets("/a", "/b", "/c", db),
-			facts:   facts{"a": {Missing: true}, "b": {}, "c": {Missing: true}, db: {Missing: true}},
+			facts:   facts{"a": {Missing: true}, "b": {}, "c": {Missing: true}, db: {Missing: true}, "/a": {Missing: true}, "/c": {Missing: true}},
 			problem: "not found: parameter /a, parameter /c, secret db",
 		},
 	})
@@ -214,7 +214,6 @@ func TestVolumes(t *testing.T) {
 		{name: "another file system's access point", definition: efs(secure, writer), facts: facts{"fsap-1": {FileSystemID: "fs-2"}}, problem: "belongs to fs-2, not to fs-1"},
 		{name: "a wildcard id", definition: efs(secure+`, "fileSystemId": "fs-*"`, writer), problem: "is not a file system's id"},
 		{name: "undefined", definition: `"containerDefinitions": [` + writer + `]`, warning: "mounted but not defined"},
-		{name: "FSx", definition: `"volumes": [{"fsxWindowsFileServerVolumeConfiguration": {}}]`, warning: "FSx"},
 		{name: "S3 Files", definition: `"volumes": [{"s3filesVolumeConfiguration": {}}]`, warning: "S3 Files"},
 		{
 			name:       "one role for both, by name and by an ARN with a path",

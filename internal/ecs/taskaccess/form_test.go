@@ -66,18 +66,18 @@ func (f form) run(t *testing.T, region string, expand func(string) string) {
 	access := taskaccess.Derive(def, options, nil)
 	if f.facts != nil {
 		facts := taskaccess.Facts{}
-		for id, fact := range f.facts {
-			i := slices.IndexFunc(access.Refs, func(ref taskaccess.Ref) bool { return ref.ID == expand(id) })
-			if i < 0 {
-				t.Fatalf("%s is not among the look-ups %v", id, access.Refs)
+		for range 2 { // a fact may lead to another look-up
+			for id, fact := range f.facts {
+				if i := slices.IndexFunc(access.Refs, func(ref taskaccess.Ref) bool { return ref.ID == expand(id) }); i >= 0 {
+					fact.ARN, fact.Key = expand(fact.ARN), expand(fact.Key)
+					facts[access.Refs[i]] = fact
+				}
 			}
-			fact.ARN, fact.Key = expand(fact.ARN), expand(fact.Key)
-			facts[access.Refs[i]] = fact
+			access = taskaccess.Derive(def, options, facts)
 		}
-		if len(facts) != len(access.Refs) {
-			t.Errorf("looks up more than it needs: %v", access.Refs)
+		if len(facts) != len(f.facts) || len(facts) != len(access.Refs) {
+			t.Errorf("looks up %v, want %v", access.Refs, f.facts)
 		}
-		access = taskaccess.Derive(def, options, facts)
 	}
 
 	if problems := strings.Join(access.Problems, "\n"); !strings.Contains(problems, expand(f.problem)) || f.problem == "" && problems != "" {

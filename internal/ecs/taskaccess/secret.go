@@ -14,16 +14,31 @@ const (
 	listKeys = "(KmsKeyArns, or --kms-key-arn)"
 )
 
-// reader is a service that decrypts on the execution role's behalf. An S3
-// object's ARN has no region.
-type reader struct{ service, region string }
+// reader is a service that decrypts on a role's behalf. An S3 object's ARN has no region.
+type reader struct {
+	use             Use
+	service, region string
+}
 
-func (d *derivation) valueFrom(cause, text string) {
+func (d *derivation) valueFrom(cause, field, text string) {
+	if d.unresolved(UseExecution, cause, field, d.withoutSelector(text)) {
+		return
+	}
 	if _, ok := parseARN(text, "secretsmanager"); ok {
 		d.secret(cause, text)
 	} else {
 		d.parameter(cause, text)
 	}
+}
+
+// withoutSelector drops the :key:stage:id that may follow a secret's ARN, which no grant depends on.
+func (d *derivation) withoutSelector(text string) string {
+	const arnFields = 7
+	fields := strings.SplitN(d.masked(text), ":", arnFields+1)
+	if len(fields) <= arnFields || fields[2] != "secretsmanager" {
+		return text
+	}
+	return text[:len(text)-len(fields[arnFields])-1]
 }
 
 // parameter takes a name or an ARN, perhaps with a version or label.
@@ -52,9 +67,32 @@ func (d *derivation) parameter(cause, text string) {
 		if arn.IsARN(text) && parameter.Region == d.Region {
 			shown = "/" + name
 		}
-		d.stored(cause, parameter, Ref{Kind: KindParameter, Region: parameter.Region, ID: name}, shown)
+		fact, _ := d.stored(cause, parameter, Ref{Kind: KindParameter, Region: parameter.Region, ID: name}, shown)
+		if !arn.IsARN(text) {
+			d.mistakenSecret(cause, text, fact)
+		}
 	}
 	d.execution.allow(cause, literal(parameter.String()), always, "ssm:GetParameters")
+}
+
+// mistakenSecret points out a secret that goes by a bare name, which ECS takes for a parameter's.
+func (d *derivation) mistakenSecret(cause, text string, parameter Fact) {
+	const rule = "ECS takes a bare name for a parameter's"
+	name, selector, _ := strings.Cut(text, ":")
+	secret := Ref{Kind: KindSecret, Region: d.Region, ID: name}
+	if parameter.Missing {
+		d.refs[secret] = true
+	}
+	// A parameter's name has none of these characters, and starts with a slash if it has any.
+	unlikeParameter := strings.ContainsAny(name, "+=@") || strings.Index(name, "/") > 0
+	switch found := d.facts[secret].ARN; {
+	case parameter.Missing && found != "":
+		d.problem(cause, "%q is a secret's name, but %s: use the secret's ARN, %s", name, rule, found)
+	case strings.Contains(selector, ":"):
+		d.problem(cause, "%q ends in a secret's :key:stage:id, but %s: use the secret's ARN", text, rule)
+	case d.facts == nil && unlikeParameter:
+		d.warn("%s: %q looks like a secret's name, but %s: if it is a secret, use its ARN", cause, name, rule)
+	}
 }
 
 // locateParameter returns where a parameter is, and its path without the leading slash.
@@ -127,7 +165,7 @@ func (d *derivation) secretAt(cause string, secret arn.ARN, byName bool) {
 
 // stored describes a parameter or secret, and grants the use of its key.
 func (d *derivation) stored(cause string, at arn.ARN, ref Ref, shown string) (Fact, bool) {
-	through := reader{service: at.Service, region: at.Region}
+	through := reader{use: UseExecution, service: at.Service, region: at.Region}
 	d.readers[through] = true
 	keysListed := len(d.KMSKeys) > 0
 	if d.Account != "" && at.AccountID != d.Account {
@@ -157,7 +195,7 @@ func (d *derivation) listedKeys() {
 		used := false
 		for through := range d.readers {
 			if through.region == key.Region || through.region == "" {
-				d.decrypt("listed KMS key", text, reader{service: through.service, region: key.Region})
+				d.decrypt("listed KMS key", text, reader{use: through.use, service: through.service, region: key.Region})
 				used = true
 			}
 		}
@@ -170,5 +208,9 @@ func (d *derivation) listedKeys() {
 func (d *derivation) decrypt(cause, key string, through reader) {
 	// The suffix is the same in every partition.
 	via := Condition{Key: "kms:ViaService", Value: through.service + "." + through.region + ".amazonaws.com"}
-	d.execution.allow(cause, literal(key), via, "kms:Decrypt")
+	role := d.execution
+	if through.use == UseTask {
+		role = d.task
+	}
+	role.allow(cause, literal(key), via, "kms:Decrypt")
 }

@@ -12,7 +12,9 @@ func (d *derivation) volumes(def Definition) {
 		case v.EfsVolumeConfiguration != nil:
 			d.efs(cause, *v.EfsVolumeConfiguration, mounted[v.Name])
 		case v.FsxWindowsFileServerVolumeConfiguration != nil:
-			d.warn("%s: what an FSx volume needs is not derived: grant it to the execution role", cause)
+			d.fsx(cause, *v.FsxWindowsFileServerVolumeConfiguration)
+		case v.ConfiguredAtLaunch:
+			d.warn("%s: a volume that is configured at launch needs an infrastructure role, which is not derived: it usually takes AWS's managed AmazonECSInfrastructureRolePolicyForVolumes", cause)
 		case v.S3FilesVolumeConfiguration != nil:
 			d.warn("%s: what an S3 Files volume needs is not derived: grant it to the task role", cause)
 		}
@@ -42,8 +44,30 @@ func mounts(containers []Container) map[string]bool {
 	return writable
 }
 
+func (d *derivation) fsx(cause string, v FSxVolume) {
+	d.execution.allow(cause, "*", always, "fsx:DescribeFileSystems") // which takes no resource
+	d.valueFrom(cause+": credentials", "credentialsParameter", v.AuthorizationConfig.CredentialsParameter)
+}
+
 func (d *derivation) efs(cause string, v EFSVolume, writable bool) {
+	if d.unresolved(UseTask, cause, "iam", v.AuthorizationConfig.IAM) {
+		return
+	}
 	id := v.AuthorizationConfig.AccessPointID
+	authorised := d.enabled(cause, "iam", v.AuthorizationConfig.IAM)
+	if d.known(v.TransitEncryption) && !d.enabled(cause, "transitEncryption", v.TransitEncryption) && (authorised || id != "") {
+		d.problem(cause, "an access point or iam: ENABLED needs transitEncryption: ENABLED")
+	}
+	if !authorised {
+		d.warn("%s: without iam: ENABLED the mount does not use the task role, and only the file system's policy limits it", cause)
+	}
+	if !d.known(v.FileSystemID) || !d.known(id) {
+		if authorised {
+			d.unresolved(UseTask, cause, "fileSystemId", v.FileSystemID)
+			d.unresolved(UseTask, cause, "accessPointId", id)
+		}
+		return
+	}
 	if !isEFSID(v.FileSystemID, "fs-") {
 		d.problem(cause, "fileSystemId %q is not a file system's id, such as fs-0123abcd", v.FileSystemID)
 		return
@@ -52,17 +76,12 @@ func (d *derivation) efs(cause string, v EFSVolume, writable bool) {
 		d.problem(cause, "accessPointId %q is not an access point's id, such as fsap-0123abcd", id)
 		return
 	}
-	authorised := d.enabled(cause, "iam", v.AuthorizationConfig.IAM)
-	if !d.enabled(cause, "transitEncryption", v.TransitEncryption) && (authorised || id != "") {
-		d.problem(cause, "an access point or iam: ENABLED needs transitEncryption: ENABLED")
-	}
 
 	var accessPoint Fact
 	if id != "" {
 		accessPoint = d.accessPoint(cause, v)
 	}
 	if !authorised {
-		d.warn("%s: without iam: ENABLED the mount does not use the task role, and only the file system's policy limits it", cause)
 		return
 	}
 
@@ -89,7 +108,7 @@ func (d *derivation) efs(cause string, v EFSVolume, writable bool) {
 
 func (d *derivation) accessPoint(cause string, v EFSVolume) Fact {
 	id := v.AuthorizationConfig.AccessPointID
-	if v.RootDirectory != "" && v.RootDirectory != "/" {
+	if v.RootDirectory != "" && v.RootDirectory != "/" && d.known(v.RootDirectory) {
 		d.problem(cause, "with an access point, rootDirectory must be / or left out, not %q", v.RootDirectory)
 	}
 	fact, known := d.describe(Ref{Kind: KindAccessPoint, Region: d.Region, ID: id}, id)

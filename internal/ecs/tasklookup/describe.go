@@ -3,9 +3,11 @@ package tasklookup
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/aws/aws-sdk-go-v2/service/efs"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
@@ -22,6 +24,9 @@ const (
 	maxFilterValues = 50
 	// A parameter takes up to two of the values.
 	parametersPerCall = maxFilterValues / 2
+
+	// logGroupPatience is short, since the answer only feeds a warning.
+	logGroupPatience = 5 * time.Second
 
 	parameterAlphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-/"
 )
@@ -89,6 +94,26 @@ func (s *survey) accessPoint(ctx context.Context, ref taskaccess.Ref) error {
 		})
 	}
 	return nil
+}
+
+// logGroup never fails, since no grant depends on it.
+func (s *survey) logGroup(ctx context.Context, ref taskaccess.Ref) {
+	ctx, cancel := context.WithTimeout(ctx, logGroupPatience)
+	defer cancel()
+	// Groups come sorted by name, so the one that is wanted would be the first.
+	pages := cloudwatchlogs.NewDescribeLogGroupsPaginator(s.logs, &cloudwatchlogs.DescribeLogGroupsInput{LogGroupNamePrefix: &ref.ID, Limit: aws.Int32(1)})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx, func(o *cloudwatchlogs.Options) { o.Region = ref.Region })
+		if err != nil {
+			s.note(ref, taskaccess.Fact{Err: awscall.Explain(err, s.arn("logs", ref.Region, "log-group:*"))})
+			return
+		}
+		if len(page.LogGroups) > 0 {
+			s.note(ref, taskaccess.Fact{Missing: aws.ToString(page.LogGroups[0].LogGroupName) != ref.ID})
+			return
+		}
+	}
+	s.note(ref, taskaccess.Fact{Missing: true})
 }
 
 // resolveKeys turns each fact's key, however its service spelt it, into an ARN.

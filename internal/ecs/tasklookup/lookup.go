@@ -6,11 +6,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/efs"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
@@ -37,8 +39,9 @@ type Client struct {
 	kms interface {
 		DescribeKey(context.Context, *kms.DescribeKeyInput, ...func(*kms.Options)) (*kms.DescribeKeyOutput, error)
 	}
-	ssm ssm.DescribeParametersAPIClient
-	efs efs.DescribeAccessPointsAPIClient
+	ssm  ssm.DescribeParametersAPIClient
+	logs cloudwatchlogs.DescribeLogGroupsAPIClient
+	efs  efs.DescribeAccessPointsAPIClient
 }
 
 // New returns a Client for the task definitions in cfg's region.
@@ -48,34 +51,65 @@ func New(cfg aws.Config) *Client {
 		secrets: secretsmanager.NewFromConfig(cfg),
 		kms:     kms.NewFromConfig(cfg),
 		ssm:     ssm.NewFromConfig(cfg),
+		logs:    cloudwatchlogs.NewFromConfig(cfg),
 		efs:     efs.NewFromConfig(cfg),
 	}
 }
 
-// Derive returns the access that a task definition needs. The definition's
-// own ARN sets the partition, region and account of options.
+// Derive returns the access that a task definition needs. It fails if a lookup
+// that decides a grant is denied.
 func (c *Client) Derive(ctx context.Context, taskDefinition string, options taskaccess.Options) (taskaccess.Access, error) {
-	def, err := c.definition(ctx, taskDefinition)
+	def, err := c.Definition(ctx, taskDefinition)
 	if err != nil {
 		return taskaccess.Access{}, err
 	}
+	access, facts, err := c.Survey(ctx, def, options)
+	if err != nil {
+		return taskaccess.Access{}, err
+	}
+	for _, ref := range access.Refs {
+		err := facts[ref].Err
+		if err == nil || ref.Kind == taskaccess.KindLogGroup {
+			continue
+		}
+		if len(access.Problems) == 0 {
+			return taskaccess.Access{}, err
+		}
+		// It fails anyway, and some lookups only explain a problem.
+		access.Warnings = slices.Compact(append(access.Warnings, err.Error()))
+	}
+	return access, nil
+}
+
+// Survey returns a registered definition's access, and a fact for each of its
+// Refs. A lookup that is denied leaves its error in the fact, and the rest go
+// on. The definition's own ARN sets the partition, region and account of options.
+func (c *Client) Survey(ctx context.Context, def taskaccess.Definition, options taskaccess.Options) (taskaccess.Access, taskaccess.Facts, error) {
 	home, err := arn.Parse(def.TaskDefinitionArn)
 	if err != nil {
-		return taskaccess.Access{}, fmt.Errorf("ECS described %s without its ARN: %w", taskDefinition, err)
+		return taskaccess.Access{}, nil, fmt.Errorf("ECS described the task definition without its ARN: %w", err)
 	}
 	options.Partition, options.Region, options.Account = home.Partition, home.Region, home.AccountID
 
-	// The first pass only shows what is worth looking up.
-	s := &survey{Client: c, home: home, facts: taskaccess.Facts{}}
-	if err := s.run(ctx, taskaccess.Derive(def, options, nil).Refs); err != nil {
-		return taskaccess.Access{}, err
+	facts := taskaccess.Facts{}
+	for {
+		// Each pass shows what else is worth looking up.
+		access := taskaccess.Derive(def, options, facts)
+		wanted := slices.DeleteFunc(slices.Clone(access.Refs), func(ref taskaccess.Ref) bool { _, known := facts[ref]; return known })
+		if len(wanted) == 0 {
+			return access, facts, nil
+		}
+		s := &survey{Client: c, home: home, facts: taskaccess.Facts{}}
+		if err := s.run(ctx, wanted); err != nil {
+			return taskaccess.Access{}, nil, err
+		}
+		maps.Copy(facts, s.facts)
 	}
-	return taskaccess.Derive(def, options, s.facts), nil
 }
 
 // Roles returns the names of the roles that a task definition names.
 func (c *Client) Roles(ctx context.Context, taskDefinition string) ([]string, error) {
-	def, err := c.definition(ctx, taskDefinition)
+	def, err := c.Definition(ctx, taskDefinition)
 	var names []string
 	for _, role := range []string{def.ExecutionRoleArn, def.TaskRoleArn} {
 		if role != "" {
@@ -85,7 +119,8 @@ func (c *Client) Roles(ctx context.Context, taskDefinition string) ([]string, er
 	return names, err
 }
 
-func (c *Client) definition(ctx context.Context, name string) (taskaccess.Definition, error) {
+// Definition describes a task definition, given its family, family:revision or ARN.
+func (c *Client) Definition(ctx context.Context, name string) (taskaccess.Definition, error) {
 	var def taskaccess.Definition
 	out, err := c.ecs.DescribeTaskDefinition(ctx, &ecs.DescribeTaskDefinitionInput{TaskDefinition: &name})
 	if err != nil {
@@ -116,20 +151,33 @@ func (s *survey) run(ctx context.Context, refs []taskaccess.Ref) error {
 		case taskaccess.KindParameter:
 			parameters[ref.Region] = append(parameters[ref.Region], ref)
 		case taskaccess.KindSecret:
-			calls.Go(func(ctx context.Context) error { return s.secret(ctx, ref) })
+			calls.Go(func(ctx context.Context) error { return s.noteDenial(s.secret(ctx, ref), ref) })
 		case taskaccess.KindAccessPoint:
-			calls.Go(func(ctx context.Context) error { return s.accessPoint(ctx, ref) })
+			calls.Go(func(ctx context.Context) error { return s.noteDenial(s.accessPoint(ctx, ref), ref) })
+		case taskaccess.KindLogGroup:
+			calls.Go(func(ctx context.Context) error { s.logGroup(ctx, ref); return nil })
 		}
 	}
 	for region, refs := range parameters {
 		for batch := range slices.Chunk(refs, parametersPerCall) {
-			calls.Go(func(ctx context.Context) error { return s.parameters(ctx, region, batch) })
+			calls.Go(func(ctx context.Context) error { return s.noteDenial(s.parameters(ctx, region, batch), batch...) })
 		}
 	}
 	if err := calls.Wait(); err != nil {
 		return err
 	}
 	return s.resolveKeys(ctx)
+}
+
+// noteDenial makes a denial the fact about refs, and returns any other error.
+func (s *survey) noteDenial(err error, refs ...taskaccess.Ref) error {
+	if !awscall.Denied(err) {
+		return err
+	}
+	for _, ref := range refs {
+		s.note(ref, taskaccess.Fact{Err: err})
+	}
+	return nil
 }
 
 func (s *survey) note(ref taskaccess.Ref, fact taskaccess.Fact) {
