@@ -70,10 +70,10 @@ func (d *derivation) own(service, resource string) arn.ARN {
 	return d.ownIn(d.Region, service, resource)
 }
 
-// regional returns the start of an ARN in the task's region, and in no account.
-func (d *derivation) regional(service string) arn.ARN {
+// regional returns the ARN of a resource in the task's region, and in no account.
+func (d *derivation) regional(service, resource string) arn.ARN {
 	d.access.NeedsRegion = d.Region == ""
-	return arn.ARN{Partition: d.partition(d.Region), Service: service, Region: d.Region}
+	return arn.ARN{Partition: d.partition(d.Region), Service: service, Region: d.Region, Resource: resource}
 }
 
 // ownIn returns the ARN of a resource in the task's account.

@@ -18,9 +18,7 @@ func (d *derivation) container(cause string, c Container) {
 	for _, s := range c.LogConfiguration.SecretOptions {
 		d.valueFrom(cause+": log option "+s.Name, "valueFrom", s.ValueFrom)
 	}
-	if id := c.RepositoryCredentials.CredentialsParameter; id != "" && !d.unresolved(UseExecution, cause, "credentialsParameter", id) {
-		d.secret(cause+": registry credentials", id)
-	}
+	d.registryCredentials(cause, c.RepositoryCredentials.CredentialsParameter)
 	for _, file := range c.EnvironmentFiles {
 		if !d.unresolved(UseExecution, cause, "environmentFiles", file.Value) {
 			d.object(cause+": environment file", file.Value)
@@ -158,7 +156,7 @@ func (d *derivation) credentialSpec(container, field, spec string) {
 	case !known:
 		d.problem(cause, "%q must start with credentialspec: or credentialspecdomainless:", spec)
 	case inSSM:
-		d.parameter(cause, location)
+		d.valueFrom(cause, field, location)
 	default:
 		d.object(cause, location)
 	}

@@ -4,15 +4,11 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"stackhand/internal/ecs/valuefrom"
 )
 
-const (
-	// Parameter Store serves these itself, and DescribeParameters knows neither.
-	secretReference = "aws/reference/secretsmanager/"
-	publicParameter = "aws/service/"
-
-	listKeys = "(KmsKeyArns, or --kms-key-arn)"
-)
+const listKeys = "(KmsKeyArns, or --kms-key-arn)"
 
 // reader is a service that decrypts on a role's behalf. An S3 object's ARN has no region.
 type reader struct {
@@ -20,14 +16,22 @@ type reader struct {
 	service, region string
 }
 
+// valueFrom takes a secret's ARN, or a parameter's name or ARN.
 func (d *derivation) valueFrom(cause, field, text string) {
 	if d.unresolved(UseExecution, cause, field, d.withoutSelector(text)) {
 		return
 	}
-	if _, ok := parseARN(text, "secretsmanager"); ok {
-		d.secret(cause, text)
-	} else {
-		d.parameter(cause, text)
+	reference, err := valuefrom.Parse(text)
+	if err != nil {
+		d.problem(cause, "%q %v", text, err)
+		return
+	}
+	if secret := reference.Secret; secret != nil {
+		// Through Parameter Store, a secret's name may come inside the parameter's ARN.
+		d.secret(cause, *secret, reference.Parameter != nil && !strings.Contains(reference.Parameter.Path, ":"))
+	}
+	if reference.Parameter != nil {
+		d.parameter(cause, text, *reference.Parameter, reference.Secret != nil)
 	}
 }
 
@@ -41,38 +45,30 @@ func (d *derivation) withoutSelector(text string) string {
 	return text[:len(text)-len(fields[arnFields])-1]
 }
 
-// parameter takes a name or an ARN, perhaps with a version or label.
-func (d *derivation) parameter(cause, text string) {
-	parameter, path, ok := d.locateParameter(text)
-	if !ok {
-		d.problem(cause, "%q is not a parameter's name or ARN, nor a secret's ARN", text)
-		return
-	}
-	name, _, _ := strings.Cut(path, ":")
-	parameter.Resource = "parameter/" + name
-
-	secret, isReference := strings.CutPrefix(path, secretReference)
+// parameter grants one that text names. Parameter Store serves public ones and
+// references to secrets itself, and DescribeParameters knows neither.
+func (d *derivation) parameter(cause, text string, p valuefrom.Parameter, isSecret bool) {
+	bare := p.Location == valuefrom.Location{}
+	at := p.ARN("ssm", "parameter/"+p.Path)
 	switch {
-	case isReference && arn.IsARN(secret):
-		parameter.Resource = "parameter/" + path
-		d.secret(cause, secret)
-	case isReference:
-		named := parameter
-		named.Service, named.Resource = "secretsmanager", "secret:"+strings.TrimPrefix(name, secretReference)
-		d.secretAt(cause, named, true)
-	case strings.HasPrefix(name, publicParameter):
-		parameter.AccountID = ""
-	default:
+	case bare && p.Public():
+		at = d.regional("ssm", at.Resource)
+	case bare:
+		at = d.own("ssm", at.Resource)
+	case p.Public():
+		at.AccountID = ""
+	}
+	if !isSecret && !p.Public() {
 		shown := text
-		if arn.IsARN(text) && parameter.Region == d.Region {
-			shown = "/" + name
+		if !bare && at.Region == d.Region {
+			shown = "/" + p.Path
 		}
-		fact, _ := d.stored(cause, parameter, Ref{Kind: KindParameter, Region: parameter.Region, ID: name}, shown)
-		if !arn.IsARN(text) {
+		fact, _ := d.stored(cause, at, Ref{Kind: KindParameter, Region: at.Region, ID: p.Path}, shown)
+		if bare {
 			d.mistakenSecret(cause, text, fact)
 		}
 	}
-	d.execution.allow(cause, literal(parameter.String()), always, "ssm:GetParameters")
+	d.execution.allow(cause, literal(at.String()), always, "ssm:GetParameters")
 }
 
 // mistakenSecret points out a secret that goes by a bare name, which ECS takes for a parameter's.
@@ -95,47 +91,25 @@ func (d *derivation) mistakenSecret(cause, text string, parameter Fact) {
 	}
 }
 
-// locateParameter returns where a parameter is, and its path without the leading slash.
-func (d *derivation) locateParameter(text string) (at arn.ARN, path string, ok bool) {
-	at, isARN := parseARN(text, "ssm")
-	path = text
-	if isARN {
-		path, isARN = strings.CutPrefix(at.Resource, "parameter/")
+// registryCredentials takes a secret's name or ARN, and never a parameter's.
+func (d *derivation) registryCredentials(container, text string) {
+	if text == "" || d.unresolved(UseExecution, container, "credentialsParameter", text) {
+		return
 	}
-	path = strings.TrimPrefix(path, "/")
-	public := strings.HasPrefix(path, publicParameter)
-	switch {
-	case path == "" || path[0] == ':':
-		return at, path, false
-	case isARN:
-		return at, path, at.Region != "" && (at.AccountID != "" || public)
-	case strings.HasPrefix(text, "arn:"), strings.Contains(strings.ToLower(text), "arn:aws") && !strings.HasPrefix(path, secretReference):
-		return at, path, false // a mistyped ARN
-	case public:
-		return d.regional("ssm"), path, true
-	default:
-		return d.own("ssm", ""), path, true
+	cause := container + ": registry credentials"
+	if secret, err := valuefrom.ParseSecret(text); err != nil {
+		d.problem(cause, "%q %v", text, err)
+	} else {
+		d.secret(cause, secret, !arn.IsARN(text))
 	}
 }
 
-// secret takes a name, or an ARN that may go on with :key:stage:id.
-func (d *derivation) secret(cause, text string) {
-	if !strings.Contains(text, ":") {
-		d.secretAt(cause, d.own("secretsmanager", "secret:"+text), true)
-		return
+func (d *derivation) secret(cause string, s valuefrom.Secret, byName bool) {
+	name := s.Name
+	secret := s.ARN("secretsmanager", "secret:"+name)
+	if s.Location == (valuefrom.Location{}) {
+		secret = d.own(secret.Service, secret.Resource)
 	}
-	secret, ok := parseARN(text, "secretsmanager")
-	fields := strings.Split(secret.Resource, ":")
-	if !ok || secret.Region == "" || secret.AccountID == "" || len(fields) < 2 || fields[0] != "secret" || fields[1] == "" {
-		d.problem(cause, "%q is not a Secrets Manager secret's name or ARN", text)
-		return
-	}
-	secret.Resource = "secret:" + fields[1]
-	d.secretAt(cause, secret, false)
-}
-
-func (d *derivation) secretAt(cause string, secret arn.ARN, byName bool) {
-	name := strings.TrimPrefix(secret.Resource, "secret:")
 	ref, shown := Ref{Kind: KindSecret, Region: secret.Region, ID: secret.String()}, name
 	if byName {
 		ref.ID = name

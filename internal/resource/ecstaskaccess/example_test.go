@@ -45,6 +45,7 @@ func TestExampleNeedsNoWarning(t *testing.T) {
 			"execution logs:PutLogEvents arn:aws:logs"+regional+"log-group:web:*",
 			"task elasticfilesystem:ClientWrite arn:aws:elasticfilesystem"+regional+"file-system/fs-1",
 		)
+		want = append(want, guardDutyAccess...)
 		if got := w.Access(); !slices.Equal(got, set(want)) {
 			t.Errorf("access = %q, want %q", got, set(want))
 		}

@@ -22,6 +22,14 @@ const (
 	policyName = "stackhand-task-access-shop-835c1de1"
 )
 
+// guardDutyAccess is what a Fargate task gets on top of its needs.
+var guardDutyAccess = []string{
+	"execution ecr:GetAuthorizationToken *",
+	"execution ecr:BatchCheckLayerAvailability arn:aws:ecr:us-east-1:*:repository/aws-guardduty-agent-fargate",
+	"execution ecr:BatchGetImage arn:aws:ecr:us-east-1:*:repository/aws-guardduty-agent-fargate",
+	"execution ecr:GetDownloadUrlForLayer arn:aws:ecr:us-east-1:*:repository/aws-guardduty-agent-fargate",
+}
+
 // task is a task definition.
 type task struct {
 	// Role is the execution role. Empty means "execution".
