@@ -75,6 +75,7 @@ type Cloud struct {
 	watchers     []func(stack string, event Event)
 	repositories map[string]*repository
 	lightsail    lightsailState
+	api          stackAPIState
 }
 
 // New returns an empty account.

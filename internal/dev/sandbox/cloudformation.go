@@ -1,8 +1,6 @@
 package sandbox
 
 import (
-	"encoding/xml"
-	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
@@ -15,86 +13,81 @@ import (
 const recordsPerPage = 100
 
 func (c *Cloud) serveCloudFormation() {
-	serveRecords(c, "DescribeStacks", describeStacks)
 	serveRecords(c, "DescribeStackEvents", describeStackEvents)
 	serveRecords(c, "ListStackResources", listStackResources)
 	serveRecords(c, "DescribeStackResource", describeStackResource)
 	serveRecords(c, "GetTemplate", getTemplate)
-	serveRecords(c, "DescribeChangeSet", describeChangeSet)
+	c.serveStackDescriptions()
+	c.serveStackOperations()
+	c.serveChangeSets()
+	c.serveExports()
+	c.serveWaitConditions()
+	serveQuery(c, "sts:GetCallerIdentity", getCallerIdentity)
 }
 
 func serveRecords[Out any](c *Cloud, action string, serve func(name string, r *Records, query url.Values) (Out, error)) {
-	c.operations["cloudformation:"+action] = func(call Call) ([]byte, error) {
-		given := call.query.Get("StackName")
-		name := given
-		if parts := strings.Split(given, "/"); len(parts) == 3 && StackID(parts[1]) == given {
-			name = parts[1]
-		}
+	serveQuery(c, "cloudformation:"+action, func(query url.Values) (out Out, err error) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		s := c.stacks[name]
-		if s == nil {
-			return nil, refuse("ValidationError", "Stack with id %s does not exist", given)
-		}
-		out, err := serve(name, &s.records, call.query)
+		s, err := c.findStack(query.Get("StackName"))
 		if err != nil {
-			return nil, err
+			return out, err
 		}
-		var result strings.Builder
-		err = xml.NewEncoder(&result).EncodeElement(out, xml.StartElement{Name: xml.Name{Local: action + "Result"}})
-		return fmt.Appendf(nil, "<%[1]sResponse>%[2]s</%[1]sResponse>", action, result.String()), err
-	}
+		return serve(s.name, &s.records, query)
+	})
 }
 
-type stacksReply struct {
-	StackID              string             `xml:"Stacks>member>StackId"`
-	Name                 string             `xml:"Stacks>member>StackName"`
-	Status               types.StackStatus  `xml:"Stacks>member>StackStatus"`
-	RootID               string             `xml:"Stacks>member>RootId,omitempty"`
-	Created              time.Time          `xml:"Stacks>member>CreationTime"`
-	Updated              *time.Time         `xml:"Stacks>member>LastUpdatedTime,omitempty"`
-	Deleted              *time.Time         `xml:"Stacks>member>DeletionTime,omitempty"`
-	ChangeSetID          string             `xml:"Stacks>member>ChangeSetId,omitempty"`
-	DeletionMode         types.DeletionMode `xml:"Stacks>member>DeletionMode,omitempty"`
-	RetainExceptOnCreate bool               `xml:"Stacks>member>RetainExceptOnCreate"`
-	Parameters           []Parameter        `xml:"Stacks>member>Parameters>member"`
+// findStack finds a stack by its name or id. Only the id finds a deleted one. The caller holds c.mu.
+func (c *Cloud) findStack(given string) (*stack, error) {
+	s := c.stacks[stackName(given)]
+	if s == nil || s.name == given && s.records.Status == types.StackStatusDeleteComplete {
+		return nil, refuse("ValidationError", "Stack with id %s does not exist", given)
+	}
+	return s, nil
 }
 
-func describeStacks(name string, r *Records, _ url.Values) (stacksReply, error) {
-	reply := stacksReply{StackID: StackID(name), Name: name, Status: r.Status, RetainExceptOnCreate: r.RetainExceptOnCreate, Parameters: r.Parameters}
-	reply.Created = r.Created
-	if !r.Updated.IsZero() {
-		reply.Updated = &r.Updated
+// stackName returns the name in a stack's id, and anything else as it is.
+func stackName(given string) string {
+	if parts := strings.Split(given, "/"); len(parts) == 3 && StackID(parts[1]) == given {
+		return parts[1]
 	}
-	if !r.Deleted.IsZero() {
-		reply.Deleted = &r.Deleted
-	}
-	if r.Root != "" {
-		reply.RootID = StackID(r.Root)
-	}
-	if r.ChangeSet != nil {
-		reply.ChangeSetID = regionalARN("cloudformation", "changeSet/"+name+"/1")
-	}
-	if r.Forced {
-		reply.DeletionMode = types.DeletionModeForceDeleteStack
-	}
-	return reply, nil
+	return given
+}
+
+type identityReply struct {
+	Account string
+	ARN     string `xml:"Arn"`
+	UserID  string `xml:"UserId"`
+}
+
+func getCallerIdentity(url.Values) (identityReply, error) {
+	return identityReply{Account: Account, ARN: "arn:aws:iam::" + Account + ":user/sandbox", UserID: "AIDASANDBOX"}, nil
+}
+
+type eventRow struct {
+	ID        string `xml:"EventId"`
+	StackID   string `xml:"StackId"`
+	StackName string
+	Event
 }
 
 type eventsReply struct {
-	Events    []Event `xml:"StackEvents>member"`
-	NextToken string  `xml:",omitempty"`
+	Events    []eventRow `xml:"StackEvents>member"`
+	NextToken string     `xml:",omitempty"`
 }
 
-func describeStackEvents(_ string, r *Records, query url.Values) (eventsReply, error) {
+func describeStackEvents(name string, r *Records, query url.Values) (eventsReply, error) {
 	// The token counts from the oldest event, so that new ones do not shift it.
 	end, err := strconv.Atoi(query.Get("NextToken"))
 	if err != nil {
 		end = len(r.Events)
 	}
+	end = min(max(end, 0), len(r.Events))
 	start := max(end-recordsPerPage, 0)
-	reply := eventsReply{Events: slices.Clone(r.Events[start:end])}
-	slices.Reverse(reply.Events)
+	var reply eventsReply
+	for i, event := range slices.Backward(r.Events[start:end]) {
+		reply.Events = append(reply.Events, eventRow{ID: strconv.Itoa(start + i), StackID: StackID(name), StackName: name, Event: event})
+	}
 	if start > 0 {
 		reply.NextToken = strconv.Itoa(start)
 	}
@@ -146,25 +139,10 @@ func getTemplate(_ string, r *Records, _ url.Values) (templateReply, error) {
 	return templateReply{TemplateBody: r.Template}, nil
 }
 
-type changeSetReply struct {
-	ExecutionStatus types.ExecutionStatus
-	CreationTime    time.Time
-	Changes         []Removal `xml:"Changes>member"`
-	NextToken       string    `xml:",omitempty"`
-}
-
-func describeChangeSet(_ string, r *Records, query url.Values) (changeSetReply, error) {
-	if r.ChangeSet == nil {
-		return changeSetReply{}, refuse("ChangeSetNotFound", "ChangeSet [%s] does not exist", query.Get("ChangeSetName"))
-	}
-	changes, next := page(r.ChangeSet.Removals, query.Get("NextToken"), recordsPerPage)
-	return changeSetReply{ExecutionStatus: r.ChangeSet.Status, CreationTime: r.ChangeSet.Created, Changes: changes, NextToken: next}, nil
-}
-
 // page returns the items from the offset in token, and the next token.
 func page[T any](items []T, token string, size int) ([]T, string) {
 	start, _ := strconv.Atoi(token) // no token is the start
-	items = items[min(start, len(items)):]
+	items = items[min(max(start, 0), len(items)):]
 	if len(items) <= size {
 		return items, ""
 	}

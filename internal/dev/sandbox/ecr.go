@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"strings"
 )
 
 const (
@@ -12,57 +11,12 @@ const (
 )
 
 func (c *Cloud) serveECR() {
-	c.operations["ecr:DescribeRepositories"] = jsonOperation(c, c.describeRepositories)
-	c.operations["ecr:ListTagsForResource"] = jsonOperation(c, c.listTagsForResource)
+	c.serveRepositories()
+	c.servePushes()
 	c.operations["ecr:DescribeImages"] = jsonOperation(c, c.describeImages)
 	c.operations["ecr:ListImages"] = jsonOperation(c, c.listImages)
 	c.operations["ecr:BatchDeleteImage"] = jsonOperation(c, c.batchDeleteImage)
 	c.natives["AWS::ECR::Repository"] = nativeRepository{c}
-}
-
-type repositoryRow struct {
-	Name      string  `json:"repositoryName"`
-	ARN       string  `json:"repositoryArn"`
-	URI       string  `json:"repositoryUri"`
-	Registry  string  `json:"registryId"`
-	CreatedAt float64 `json:"createdAt"`
-}
-
-type repositoriesReply struct {
-	Repositories []repositoryRow `json:"repositories"`
-}
-
-func (c *Cloud) describeRepositories(in struct{ RepositoryNames []string }) (repositoriesReply, error) {
-	var reply repositoriesReply
-	for _, name := range in.RepositoryNames {
-		r, err := c.repository(name)
-		if err != nil {
-			return reply, err
-		}
-		reply.Repositories = append(reply.Repositories, repositoryRow{
-			Name: name, ARN: RepositoryARN(name), URI: RepositoryURI(name), Registry: Account,
-			CreatedAt: float64(r.created.UnixMilli()) / 1000,
-		})
-	}
-	return reply, nil
-}
-
-type tagRow struct{ Key, Value string }
-
-type tagsReply struct {
-	Tags []tagRow `json:"tags"`
-}
-
-func (c *Cloud) listTagsForResource(in struct{ ResourceArn string }) (tagsReply, error) {
-	r, err := c.repository(strings.TrimPrefix(in.ResourceArn, RepositoryARN("")))
-	if err != nil {
-		return tagsReply{}, err
-	}
-	reply := tagsReply{Tags: []tagRow{}}
-	for key, value := range r.tags {
-		reply.Tags = append(reply.Tags, tagRow{Key: key, Value: value})
-	}
-	return reply, nil
 }
 
 type imageID struct {
@@ -135,10 +89,10 @@ func (c *Cloud) describeImages(in imagesQuery) (imagesReply, error) {
 	for _, i := range images {
 		row := imageRow{
 			Registry: Account, Repository: in.RepositoryName, Digest: i.digest, Tags: i.Tags, Status: i.status(),
-			Size: 48 << 20, PushedAt: 1.7e9, MediaType: manifestType, ArtifactType: "application/vnd.oci.image.config.v1+json",
+			Size: 48 << 20, PushedAt: 1.7e9, MediaType: i.mediaType(), ArtifactType: "application/vnd.oci.image.config.v1+json",
 		}
 		if len(i.Children) > 0 {
-			row.MediaType, row.ArtifactType = indexType, ""
+			row.ArtifactType = ""
 		}
 		reply.Images = append(reply.Images, row)
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/aws/aws-lambda-go/lambdacontext"
 )
 
-// providerStack is the name that the examples expect the provider to have.
-const providerStack = "stackhand"
+// ProviderStack is the name that the examples expect the provider to have.
+const ProviderStack = "stackhand"
 
 // Function is a Lambda function.
 type Function struct {
@@ -25,10 +25,10 @@ type Function struct {
 // Provide deploys the function that serves a type, such as
 // "Custom::ECRPullAccess", and exports its ServiceToken as the provider does.
 func (c *Cloud) Provide(resourceType string, function Function) {
+	c.SetOutput(ProviderStack, Output{Key: strings.TrimPrefix(resourceType, "Custom::"), Value: ServiceToken(resourceType), Export: exportName(resourceType)})
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.functions[ServiceToken(resourceType)] = function
-	c.exports[exportName(resourceType)] = ServiceToken(resourceType)
 }
 
 // ServiceToken returns the ARN of the function that serves a type.
@@ -37,7 +37,7 @@ func ServiceToken(resourceType string) string {
 }
 
 func exportName(resourceType string) string {
-	return providerStack + "-" + strings.TrimPrefix(resourceType, "Custom::")
+	return ProviderStack + "-" + strings.TrimPrefix(resourceType, "Custom::")
 }
 
 // Wait returns once no function is running.

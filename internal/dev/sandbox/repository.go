@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -31,6 +32,19 @@ type image struct {
 	Image
 	digest  string
 	parents int
+	// manifest and manifestType are set if it was pushed through the API.
+	manifest, manifestType string
+}
+
+func (i *image) untag(tag string) {
+	i.Tags = slices.DeleteFunc(slices.Clone(i.Tags), func(t string) bool { return t == tag })
+}
+
+func (i *image) mediaType() string {
+	if len(i.Children) > 0 {
+		return cmp.Or(i.manifestType, indexType)
+	}
+	return cmp.Or(i.manifestType, manifestType)
 }
 
 type repository struct {
@@ -43,6 +57,8 @@ type repository struct {
 	// order holds the digests, sorted and so unrelated to the order of pushes.
 	// It may hold deleted ones, and is nil after a push.
 	order []string
+	// layers holds blobs by digest, and uploads unfinished ones by id.
+	layers, uploads map[string][]byte
 }
 
 // RepositoryARN returns the ARN that a repository of this name has.
@@ -57,6 +73,11 @@ func RepositoryURI(name string) string {
 func (c *Cloud) CreateRepository(name string, tags map[string]string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.addRepository(name, tags)
+}
+
+// addRepository is CreateRepository for a caller that holds c.mu.
+func (c *Cloud) addRepository(name string, tags map[string]string) error {
 	if ecrname.Check(name) != nil {
 		return refuse("InvalidParameterException", "invalid repository name %q", name)
 	}
@@ -65,7 +86,11 @@ func (c *Cloud) CreateRepository(name string, tags map[string]string) error {
 	}
 	// The serial keeps apart two repositories created in one instant of a fake clock.
 	created := time.Now().Truncate(time.Millisecond).Add(time.Duration(c.next()) * time.Millisecond)
-	c.repositories[name] = &repository{name: name, created: created, tags: tags, images: map[string]*image{}}
+	c.repositories[name] = &repository{
+		name: name, created: created, tags: map[string]string{},
+		images: map[string]*image{}, layers: map[string][]byte{}, uploads: map[string][]byte{},
+	}
+	maps.Copy(c.repositories[name].tags, tags)
 	return nil
 }
 
@@ -94,14 +119,19 @@ func (c *Cloud) Push(name string, pushed Image) string {
 	if r == nil {
 		return ""
 	}
-	digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(strconv.Itoa(c.next()))))
-	for _, child := range pushed.Children {
-		r.images[child].parents++
-	}
-	r.images[digest] = &image{Image: pushed, digest: digest}
-	r.order = nil
+	digest := digestOf([]byte(strconv.Itoa(c.next())))
+	r.add(&image{Image: pushed, digest: digest})
 	return digest
 }
+
+func (r *repository) add(i *image) {
+	for _, child := range i.Children {
+		r.images[child].parents++
+	}
+	r.images[i.digest], r.order = i, nil
+}
+
+func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
 
 // PushPlain pushes n images, each with a tag.
 func (c *Cloud) PushPlain(name string, n int) {
@@ -178,7 +208,7 @@ func (r *repository) remove(id imageID) string {
 	case found == nil || id.Tag != "" && !slices.Contains(found.Tags, id.Tag):
 		return "ImageNotFound"
 	case id.Tag != "" && len(found.Tags) > 1:
-		found.Tags = slices.DeleteFunc(slices.Clone(found.Tags), func(tag string) bool { return tag == id.Tag })
+		found.untag(id.Tag)
 		return ""
 	case found.parents > 0:
 		return "ImageReferencedByManifestList"

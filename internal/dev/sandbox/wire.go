@@ -65,7 +65,32 @@ func jsonOperation[In, Out any](c *Cloud, serve func(In) (Out, error)) operation
 	}
 }
 
-// ServeHTTP serves the AWS APIs and the response URLs.
+// serveQuery adds an operation of a service that speaks forms and XML. It runs without c.mu.
+func serveQuery[Out any](c *Cloud, action string, serve func(url.Values) (Out, error)) {
+	_, name, _ := strings.Cut(action, ":")
+	c.operations[action] = func(call Call) ([]byte, error) {
+		out, err := serve(call.query)
+		if err != nil {
+			return nil, err
+		}
+		var result strings.Builder
+		err = xml.NewEncoder(&result).EncodeElement(out, xml.StartElement{Name: xml.Name{Local: name + "Result"}})
+		return fmt.Appendf(nil, "<%[1]sResponse>%[2]s</%[1]sResponse>", name, result.String()), err
+	}
+}
+
+// members returns a list in a form. field is like ".Key" in a list of structures, and otherwise "".
+func members(query url.Values, list, field string) (values []string) {
+	for i := 1; ; i++ {
+		key := fmt.Sprintf("%s.member.%d%s", list, i, field)
+		if !query.Has(key) {
+			return values
+		}
+		values = append(values, query.Get(key))
+	}
+}
+
+// ServeHTTP serves the AWS APIs, the response URLs and the layers of images.
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	body, err := io.ReadAll(r.Body)
@@ -75,6 +100,11 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if id, ok := strings.CutPrefix(r.URL.Path, responsePath); ok {
 		w.WriteHeader(c.receiveAnswer(id, r, body))
+		return
+	}
+
+	if path, ok := strings.CutPrefix(r.URL.Path, layerPath); ok {
+		c.serveLayer(w, path)
 		return
 	}
 
