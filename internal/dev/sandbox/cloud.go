@@ -74,8 +74,10 @@ type Cloud struct {
 	stacks       map[string]*stack
 	watchers     []func(stack string, event Event)
 	repositories map[string]*repository
-	lightsail    lightsailState
-	api          stackAPIState
+	// lastCreated is when a repository of each name last was.
+	lastCreated map[string]time.Time
+	lightsail   lightsailState
+	api         stackAPIState
 }
 
 // New returns an empty account.
@@ -91,6 +93,7 @@ func New() *Cloud {
 		exchanges:    map[string]*Exchange{},
 		stacks:       map[string]*stack{},
 		repositories: map[string]*repository{},
+		lastCreated:  map[string]time.Time{},
 	}
 	c.serveCloudFormation()
 	c.serveLambda()

@@ -71,7 +71,7 @@ func (c *Cloud) Deploy(ctx context.Context, d Deployment) (map[string]string, er
 		c.EditRecords(s.name, func(*Records) { changeSet.Status = status })
 	}
 	c.EditRecords(s.name, func(r *Records) {
-		r.RetainExceptOnCreate, r.ChangeSet = d.RetainExceptOnCreate, nil
+		r.RetainExceptOnCreate, r.DisableRollback, r.ChangeSet = d.RetainExceptOnCreate, d.DisableRollback, nil
 		if d.ChangeSet && begun == types.StackStatusUpdateInProgress {
 			r.ChangeSet = changeSet
 		}

@@ -25,6 +25,7 @@ type Records struct {
 	ChangeSet            *ChangeSet
 	Forced               bool
 	RetainExceptOnCreate bool
+	DisableRollback      bool
 }
 
 // Parameter is a stack's parameter as DescribeStacks shows it.
