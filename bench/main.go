@@ -23,6 +23,7 @@ type table struct {
 
 var tables = []table{
 	{"emptying", (*bench).emptying},
+	{"crowd", (*bench).crowd},
 	{"functions", (*bench).functions},
 	{"commands", (*bench).commands},
 }
