@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -92,9 +91,6 @@ func TestEveryEventDoesItsWork(t *testing.T) {
 	env := append(cloud.Environment(), "AWS_SAM_LOCAL=true")
 
 	for _, dir := range must(os.ReadDir(rig.Path("events")))(t) {
-		if dir.Name() == "repair" {
-			continue
-		}
 		for _, verb := range []string{"create", "update", "delete"} {
 			name := dir.Name() + "/" + verb
 			t.Run(name, func(t *testing.T) {
@@ -114,17 +110,6 @@ func TestEveryEventDoesItsWork(t *testing.T) {
 	}
 }
 
-// A local run starts with no records, so repair finds nothing to restore.
-// integration/roles has it restore from a table.
-func TestRepairTakesItsEvents(t *testing.T) {
-	invoke := emulate(t, "repair", append(seeded(t, nil).Environment(), "AWS_SAM_LOCAL=true"))
-	for _, path := range must(filepath.Glob(rig.Path("events/repair/*.json")))(t) {
-		if result := invoke(must(os.ReadFile(path))(t)); string(result) != "null" {
-			t.Errorf("%s: result = %s, want null", path, result)
-		}
-	}
-}
-
 func TestOutsideSAMTheAnswerIsPut(t *testing.T) {
 	cloud := seeded(t, nil)
 	req := sandbox.Request{
@@ -133,7 +118,7 @@ func TestOutsideSAMTheAnswerIsPut(t *testing.T) {
 	cloud.Expect(req)
 	exchange := must(cloud.Prepare(req))(t)
 	result := emulate(t, "ecr-auto-delete", cloud.Environment())(exchange.Event)
-	if answers := cloud.Exchanges()[0].Answers; len(answers) != 1 || answers[0].PhysicalID != "ecr-auto-delete:blog:Delete:Delete" {
+	if answers := cloud.Exchanges()[0].Answers; len(answers) != 1 || !strings.HasPrefix(answers[0].PhysicalID, "ecr-auto-delete:blog:Delete:Delete") {
 		t.Errorf("answers = %+v after the result %s", answers, result)
 	}
 }

@@ -23,8 +23,7 @@ type stackAPIState struct {
 }
 
 type shownStack struct {
-	outputs         []Output
-	disableRollback bool
+	outputs []Output
 	// failure is why the last operation failed, and executed the id of its change set.
 	failure, executed string
 	// begun is called at the first event of an operation that the API started. done is closed after its last.
@@ -142,7 +141,7 @@ func (c *Cloud) deploy(d Deployment, changeSet string, query url.Values) {
 	d.DisableRollback = query.Get("DisableRollback") == "true" || onFailure != types.OnFailureRollback
 	d.RetainExceptOnCreate, d.ChangeSet = query.Get("RetainExceptOnCreate") == "true", changeSet != ""
 	c.mu.Lock()
-	c.shown(d.Stack).executed, c.shown(d.Stack).disableRollback = changeSet, d.DisableRollback
+	c.shown(d.Stack).executed = changeSet
 	c.mu.Unlock()
 	c.operate(d.Stack, func(ctx context.Context) error {
 		_, err := c.Deploy(ctx, d)

@@ -39,7 +39,7 @@ func (c *Cloud) stackRow(name string) stackRow {
 	r, shown := &c.stacks[name].records, c.shown(name)
 	row := stackRow{
 		ID: StackID(name), Name: name, Status: r.Status, Reason: cmp.Or(failedResources(r), shown.failure), Created: r.Created,
-		RetainExceptOnCreate: r.RetainExceptOnCreate, DisableRollback: shown.disableRollback, Parameters: r.Parameters, Outputs: shown.outputs,
+		RetainExceptOnCreate: r.RetainExceptOnCreate, DisableRollback: r.DisableRollback, Parameters: r.Parameters, Outputs: shown.outputs,
 	}
 	if !r.Updated.IsZero() {
 		row.Updated = new(r.Updated)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,7 +73,7 @@ func (p *plan) visit(name string, path []string) error {
 	if slices.Contains(path, name) {
 		return fmt.Errorf("circular dependency between resources: %v", path)
 	}
-	for _, need := range needs(declared) {
+	for _, need := range cfntemplate.Needs(declared) {
 		if err := p.visit(need, append(path, name)); err != nil {
 			return err
 		}
@@ -83,46 +82,9 @@ func (p *plan) visit(name string, path []string) error {
 	return nil
 }
 
-// needs lists the names that a resource depends on, parameters among them.
-func needs(declared cfntemplate.Value) []string {
-	dependsOn := declared.Map["DependsOn"]
-	names := append(references(declared.Map["Properties"]), dependsOn.Text)
-	for _, item := range dependsOn.List {
-		names = append(names, item.Text)
-	}
-	slices.Sort(names)
-	return names
-}
-
 func (p *plan) enabled(declared cfntemplate.Value) bool {
 	condition := declared.Map["Condition"].Text
 	return condition == "" || p.scope.Condition(condition).Text == "true"
-}
-
-var subReference = regexp.MustCompile(`\$\{(\w+)`)
-
-// references lists the names that an expression mentions.
-func references(v cfntemplate.Value) []string {
-	var names []string
-	for _, item := range v.List {
-		names = append(names, references(item)...)
-	}
-	for key, arg := range v.Map {
-		names = append(names, references(arg)...)
-		if len(arg.List) > 0 {
-			arg = arg.List[0]
-		}
-		switch key {
-		case "Ref", "Fn::GetAtt":
-			name, _, _ := strings.Cut(arg.Text, ".")
-			names = append(names, name)
-		case "Fn::Sub":
-			for _, match := range subReference.FindAllStringSubmatch(arg.Text, -1) {
-				names = append(names, match[1])
-			}
-		}
-	}
-	return names
 }
 
 // resource evaluates a resource whose dependencies have been published.
@@ -131,7 +93,7 @@ func (p *plan) resource(name string) (*resource, error) {
 		stack:          p.stack,
 		logicalID:      name,
 		position:       slices.Index(p.order, name),
-		needs:          needs(p.scope.Template.Resources[name]),
+		needs:          cfntemplate.Needs(p.scope.Template.Resources[name]),
 		resourceType:   p.scope.Attribute(name, "Type").Text,
 		properties:     p.scope.Attribute(name, "Properties"),
 		deletionPolicy: cmp.Or(p.scope.Attribute(name, "DeletionPolicy").Text, policyDelete),

@@ -84,8 +84,12 @@ func (c *Cloud) addRepository(name string, tags map[string]string) error {
 	if c.repositories[name] != nil {
 		return refuse("RepositoryAlreadyExistsException", "The repository with name '%s' already exists", name)
 	}
-	// The serial keeps apart two repositories created in one instant of a fake clock.
-	created := time.Now().Truncate(time.Millisecond).Add(time.Duration(c.next()) * time.Millisecond)
+	// Two repositories of one name stay apart, even if created in one instant of a fake clock.
+	created := time.Now().Truncate(time.Millisecond)
+	if last := c.lastCreated[name]; !created.After(last) {
+		created = last.Add(time.Millisecond)
+	}
+	c.lastCreated[name] = created
 	c.repositories[name] = &repository{
 		name: name, created: created, tags: map[string]string{},
 		images: map[string]*image{}, layers: map[string][]byte{}, uploads: map[string][]byte{},

@@ -162,7 +162,7 @@ func (c *Cloud) Mount(service string, handler http.Handler) {
 
 // MountMoto mounts every service that the sandbox leaves to moto.
 func (c *Cloud) MountMoto(moto http.Handler) {
-	for _, service := range []string{"dynamodb", "ecs", "eks", "elasticfilesystem", "iam", "kms", "secretsmanager", "ssm", "sts"} {
+	for _, service := range []string{"dynamodb", "ecs", "eks", "elasticfilesystem", "iam", "kms", "logs", "secretsmanager", "ssm", "sts"} {
 		c.Mount(service, moto)
 	}
 }
