@@ -11,7 +11,7 @@ type Scope struct {
 	// Names holds parameters, pseudo parameters such as "AWS::Region", and
 	// resources as "Name" and "Name.Attribute". Any other name is Unknown.
 	Names map[string]string
-	// Exports holds what Fn::ImportValue can find.
+	// Exports holds what Fn::ImportValue can find and, as "Stack.Output", what Fn::GetStackOutput can.
 	Exports map[string]string
 	// Resolve and Import, if set, answer for what Names and Exports lack. They may
 	// give a Scalar with a Doubt, whose text stands in for one that is not known
@@ -32,6 +32,9 @@ func (s *Scope) Err() error {
 	}
 	return nil
 }
+
+// Work is how much the scope has evaluated, in bytes of memory, roughly.
+func (s *Scope) Work() int { return s.work }
 
 // enter reports whether there is room for one more step, which must be left either way.
 func (s *Scope) enter(cost int) bool {
@@ -112,7 +115,10 @@ func (s *Scope) call(function string, arg Value) Value {
 	case function == "Fn::GetAtt":
 		return s.named(s.join(Text("."), s.Eval(arg)), s.ref)
 	case function == "Fn::ImportValue":
-		return s.named(s.Eval(arg), func(name string) Value { return s.lookUp(s.Exports, s.Import, name) })
+		return s.named(s.Eval(arg), s.imported)
+	case function == "Fn::GetStackOutput" && len(arg.Map) == 2: // in the same account and region
+		names := Value{Kind: List, List: []Value{s.Eval(arg.Get("StackName")), s.Eval(arg.Get("OutputName"))}}
+		return s.named(s.join(Text("."), names), s.imported)
 	case function == "Fn::If" && len(args) == 3:
 		return s.choose(s.Condition(args[0].Text), args[1], args[2])
 	case function == "Fn::FindInMap" && len(args) >= 3:
@@ -157,6 +163,8 @@ func (s *Scope) ref(name string) Value {
 	}
 	return list
 }
+
+func (s *Scope) imported(name string) Value { return s.lookUp(s.Exports, s.Import, name) }
 
 func (s *Scope) lookUp(known map[string]string, ask func(string) Value, name string) Value {
 	if text, ok := known[name]; ok {

@@ -71,10 +71,3 @@ func TestUsersTextCannotDriveTheTerminal(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
-
-func TestCommand(t *testing.T) {
-	got := Command("aws", "Key=a:b,Value=@all", "", "it's $HOME", "a\n'b")
-	if want := `aws Key=a:b,Value=@all '' 'it'\''s $HOME' $'a\012\047b'`; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-}

@@ -1,7 +1,6 @@
 package findings
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -19,33 +18,4 @@ func Printable(text string) string {
 		}
 	}
 	return b.String()
-}
-
-// Command joins words into a shell command that can be pasted.
-func Command(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = Quote(word)
-	}
-	return strings.Join(quoted, " ")
-}
-
-// Quote returns text as one shell word, on one line.
-func Quote(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@%+=:,./_-"
-	switch {
-	case text != "" && strings.Trim(text, plain) == "":
-		return text
-	case Printable(text) == text:
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-	}
-	var b strings.Builder
-	for _, c := range []byte(text) {
-		if strings.IndexByte(plain, c) >= 0 {
-			b.WriteByte(c)
-		} else {
-			fmt.Fprintf(&b, `\%03o`, c)
-		}
-	}
-	return "$'" + b.String() + "'"
 }
