@@ -1,4 +1,4 @@
-// Reads a JSON array of checks (see internal/rig/simulate.go) on standard
+// Reads a JSON array of checks (see internal/dev/rig/simulate.go) on standard
 // input, and prints iam-simulate's verdict on each.
 import { json } from 'node:stream/consumers'
 import { runSimulation } from '@cloud-copilot/iam-simulate'
@@ -13,6 +13,7 @@ for (const check of await json(process.stdin)) {
       contextVariables: check.Context ?? {},
     },
     identityPolicies: (check.Policies ?? []).map((policy, i) => ({ name: `policy${i}`, policy })),
+    permissionBoundaryPolicies: check.Boundary ? [{ name: 'boundary', policy: check.Boundary }] : undefined,
     resourcePolicy: check.ResourcePolicy ?? undefined,
     serviceControlPolicies: [],
     resourceControlPolicies: [],

@@ -15,6 +15,8 @@ type Check struct {
 	Context map[string]string
 	// Policies are the principal's identity policies.
 	Policies []json.RawMessage
+	// Boundary is optional.
+	Boundary json.RawMessage
 	// ResourcePolicy is optional. A role's trust policy goes here.
 	ResourcePolicy json.RawMessage
 }

@@ -67,7 +67,7 @@ func Evaluate(req Request, policies Policies) Decision {
 // answer for a service. A role whose account is named needs its own policies to agree.
 func (p Policy) Admits(req Request) Decision {
 	r := newRequest(req)
-	return conclude(p.says(deny, r, r.within(orAccount)), gate{p.says(allow, r, r.within(orAccount)), NoResourceAllow, p.Name + " does not allow it"})
+	return conclude(p.says(deny, r, r.namedBy(anyhow)), gate{p.says(allow, r, r.namedBy(anyhow)), NoResourceAllow, p.Name + " does not allow it"})
 }
 
 func (r *request) decide(policies Policies, sameAccount bool) Decision {
@@ -90,15 +90,14 @@ func (r *request) decide(policies Policies, sameAccount bool) Decision {
 		return conclude(denied, identity, boundary, gate{obstacle: NoResourceAllow, refusal: "it is in another account, and has no policy"})
 	}
 
-	denied = denied.or(p.says(deny, r, r.within(orAccount)))
-	resource := gate{p.says(allow, r, r.within(orAccount)), NoResourceAllow, p.Name + " does not allow it"}
+	denied = denied.or(p.says(deny, r, r.namedBy(anyhow)))
+	resource := gate{p.says(allow, r, r.namedBy(anyhow)), NoResourceAllow, p.Name + " does not allow it"}
 	if !sameAccount {
 		return conclude(denied, identity, boundary, resource)
 	}
 	// Within an account, a resource's policy that names the role stands in for the role's own.
-	direct := p.says(allow, r, r.within(orEveryone))
-	identity.answer = identity.or(direct)
-	if direct.truth != no && p.says(allow, r, r.within(itself)).truth != direct.truth {
+	identity.answer = identity.or(p.says(allow, r, r.namedBy(itself|loosely)))
+	if p.says(allow, r, r.namedBy(loosely)).truth != no {
 		boundary.answer = boundary.or(answer{maybe, `a boundary may not limit what ` + p.Name + ` grants to "*" or to a session`})
 	}
 	if action := strings.ToLower(r.Action); strings.HasPrefix(action, "kms:") || strings.HasPrefix(action, "sts:") {

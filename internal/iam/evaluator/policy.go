@@ -3,6 +3,8 @@ package evaluator
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	"stackhand/internal/base/jsondoc"
 )
@@ -141,7 +143,7 @@ func (s statement) applies(r *request, variables bool, names func(statement) tru
 	}
 	switch {
 	case s.Resource != nil || s.NotResource != nil:
-		covered := listed(s.Resource, s.NotResource, func(resource string) truth { return matchARN(read(resource, true, variable), r.resource) })
+		covered := listed(s.Resource, s.NotResource, func(resource string) truth { return r.coveredBy(resource, variable, s.Resource == nil) })
 		result = result.and(answer{covered, "may or may not cover " + Show(r.Resource)})
 	case names == nil: // only a resource's own policy can leave it out
 		result = result.and(answer{maybe, "has no Resource"})
@@ -153,6 +155,19 @@ func (s statement) applies(r *request, variables bool, names func(statement) tru
 		result = result.and(answer{maybe, "has an Effect that is not known"})
 	}
 	return result.and(s.Condition.hold(r, variable))
+}
+
+func (r *request) coveredBy(resource string, variable func(string) text, negated bool) truth {
+	pattern := read(resource, true, variable)
+	before, _, hasVariable := strings.Cut(resource, "${")
+	switch {
+	case !hasVariable || variable == nil:
+	case negated && slices.Contains(pattern, token{kind: symbol}):
+		return maybe // a variable with no value may void the whole statement
+	case plain(before).fields() == nil:
+		return min(matchARN(pattern, r.resource), maybe) // AWS says that a variable works only in an ARN's last field, yet uses them before it
+	}
+	return matchARN(pattern, r.resource)
 }
 
 // listed judges a pair such as Action and NotAction.

@@ -60,38 +60,42 @@ func (p *principals) namesAccount(r *request) truth {
 	})
 }
 
-// reach is how far from the principal itself a statement may be aimed, and still count.
-type reach int
+// naming is a set of the ways in which a statement can name a principal.
+type naming int
 
 const (
-	itself reach = iota
-	orEveryone
-	orAccount
+	itself naming = 1 << iota
+	loosely
+	byAccount
+
+	anyhow = itself | loosely | byAccount
 )
 
-// within returns the test of a statement's Principal or NotPrincipal.
-func (r *request) within(reach reach) func(statement) truth {
+func (p *principals) names(r *request, ways naming) (named truth) {
+	if ways&itself != 0 {
+		named = p.namesItself(r)
+	}
+	if ways&loosely != 0 {
+		named = max(named, p.namesLoosely(r))
+	}
+	if ways&byAccount != 0 {
+		named = max(named, p.namesAccount(r))
+	}
+	return named
+}
+
+// namedBy returns the test of a statement's Principal or NotPrincipal, which names loosely.
+func (r *request) namedBy(ways naming) func(statement) truth {
 	return func(s statement) truth {
 		switch {
 		case s.Principal != nil:
-			named := s.Principal.namesItself(r)
-			if reach >= orEveryone {
-				named = max(named, s.Principal.namesLoosely(r))
-			}
-			if reach >= orAccount {
-				named = max(named, s.Principal.namesAccount(r))
-			}
-			return named
+			return s.Principal.names(r, ways)
 		case s.NotPrincipal == nil:
 			return maybe
-		case reach == itself:
-			return no
-		}
-		spared := max(s.NotPrincipal.namesItself(r), s.NotPrincipal.namesLoosely(r), s.NotPrincipal.namesAccount(r))
-		if r.service {
-			return spared.not()
+		case r.service:
+			return s.NotPrincipal.names(r, anyhow).not()
 		}
 		// IAM may test a role's account, the role and its session in turn, so naming one settles nothing.
-		return max(spared.not(), maybe)
+		return max(s.NotPrincipal.names(r, anyhow).not(), maybe)
 	}
 }
