@@ -77,7 +77,7 @@ func sortedGrants(needs taskaccess.Policy) []taskaccess.Grant {
 // judge returns a Gap whose Message is only the clause that gives the cause.
 func (t Task) judge(role Role, grant taskaccess.Grant) (gap Gap, unmet bool) {
 	resource, seen := t.Resources[grant.Resource]
-	if seen && grant.Action == "logs:CreateLogGroup" {
+	if seen && !resource.Missing && grant.Action == "logs:CreateLogGroup" {
 		return gap, false // it is called only for a group that does not exist
 	}
 	if !seen {
@@ -85,7 +85,7 @@ func (t Task) judge(role Role, grant taskaccess.Grant) (gap Gap, unmet bool) {
 	}
 	decision := evaluator.Evaluate(t.request(role, grant), evaluator.Policies{Identity: role.Identity, Boundary: role.Boundary, Resource: resource.Policy})
 
-	gap = Gap{Severity: Problem, Obstacle: decision.Obstacle, Message: decision.Reason, Advice: adviceOnRole}
+	gap = Gap{Severity: Problem, Obstacle: decision.Obstacle, Place: decision.Place, Message: decision.Reason, Advice: adviceOnRole}
 	owner := evaluator.Account(grant.Resource)
 	switch {
 	case decision.Verdict == evaluator.Allowed && !seen && isNumber(owner) && isNumber(t.Account) && owner != t.Account:
@@ -107,7 +107,7 @@ func (t Task) judge(role Role, grant taskaccess.Grant) (gap Gap, unmet bool) {
 	case decision.Obstacle == evaluator.NoResourceAllow:
 		gap.Advice = "Add a statement to the resource's own policy that allows this to " + evaluator.Show(role.ARN) + "."
 	}
-	if grant.Action == "logs:CreateLogGroup" && gap.Severity == Problem {
+	if !seen && grant.Action == "logs:CreateLogGroup" && gap.Severity == Problem {
 		gap.Severity, gap.Message = Warning, gap.Message+", so the task starts only if the log group already exists"
 	}
 	return gap, true

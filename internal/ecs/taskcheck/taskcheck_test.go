@@ -75,10 +75,11 @@ func TestNeeds(t *testing.T) {
 		"a Deny":                         {denied, secret, nil, Problem, "denies it"},
 		"another account":                {role(usual), strings.ReplaceAll(image, account, "222222222222"), nil, Unknown, "222222222222 must allow it too"},
 		"a group that may not exist":     {role(usual), logTo, nil, Warning, "only if the log group already exists"},
+		"a group that does not":          {role(usual), logTo, map[string]Resource{logGroup: {Missing: true}}, Problem, "logs:CreateLogGroup"},
 		"a group that does":              {role: role(usual), container: logTo, resources: map[string]Resource{logGroup: {}}},
 		"a file system with no policy":   {role(), volume, map[string]Resource{fileSystem: {}}, Warning, "lets every client in"},
-		"a file system with a policy":    {role(), volume, map[string]Resource{fileSystem: {policy(`[]`)}}, Problem, "ClientMount and elasticfilesystem:ClientWrite"},
-		"a file system that lets all in": {role: role(), container: volume, resources: map[string]Resource{fileSystem: {policy(`{"Effect": "Allow", "Action": "*", "Principal": "*"}`)}}},
+		"a file system with a policy":    {role(), volume, map[string]Resource{fileSystem: {Policy: policy(`[]`)}}, Problem, "ClientMount and elasticfilesystem:ClientWrite"},
+		"a file system that lets all in": {role: role(), container: volume, resources: map[string]Resource{fileSystem: {Policy: policy(`{"Effect": "Allow", "Action": "*", "Principal": "*"}`)}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			task := task

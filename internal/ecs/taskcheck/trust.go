@@ -21,8 +21,9 @@ type Task struct {
 	Resources map[string]Resource
 }
 
-// Resource is something that a task uses, and that is known to exist.
+// Resource is something that a task uses, and that has been seen or looked for.
 type Resource struct {
+	Missing bool
 	// Policy is its own policy, or nil if it has none.
 	Policy *evaluator.Policy
 }
@@ -52,6 +53,7 @@ const (
 type Gap struct {
 	Severity Severity
 	Obstacle evaluator.Obstacle
+	Place    evaluator.Place
 	// Grants are the needs that are not met. A gap in trust has none.
 	Grants []taskaccess.Grant
 	// Message is a paragraph about "the role".
@@ -72,7 +74,7 @@ func (t Task) Trust(role Role) []Gap {
 		},
 		Absent: []string{"sts:ExternalId", "aws:MultiFactorAuth*"},
 	})
-	gap := Gap{Severity: Problem, Obstacle: decision.Obstacle, Message: fmt.Sprintf("ECS (%s) cannot assume the role: %s.", ecsTasks, decision.Reason)}
+	gap := Gap{Severity: Problem, Obstacle: decision.Obstacle, Place: decision.Place, Message: fmt.Sprintf("ECS (%s) cannot assume the role: %s.", ecsTasks, decision.Reason)}
 	switch {
 	case decision.Verdict == evaluator.Allowed:
 		return nil

@@ -40,7 +40,7 @@ func (c *conditions) UnmarshalJSON(raw []byte) error {
 func (c conditions) hold(r *request, variable func(string) text) answer {
 	result := answer{truth: yes}
 	for _, test := range c {
-		result = result.and(answer{test.holds(r, variable), "depends on " + Show(test.key)})
+		result = result.and(because(test.holds(r, variable), "depends on "+Show(test.key)))
 	}
 	return result
 }

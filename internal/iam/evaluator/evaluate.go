@@ -34,8 +34,16 @@ type Decision struct {
 	Verdict Verdict
 	// Obstacle is set if the request is denied.
 	Obstacle Obstacle
+	// Place is where the obstacle is, unless it is in the role's policies as a whole.
+	Place Place
 	// Reason is a clause, such as `statement "NoPull" of the repository's policy denies it`.
 	Reason string
+}
+
+// Place is a policy, by its Name, and for an ExplicitDeny the index of the statement.
+type Place struct {
+	Policy    string
+	Statement int
 }
 
 // Policies is everything that bears on a role's request.
@@ -67,7 +75,7 @@ func Evaluate(req Request, policies Policies) Decision {
 // answer for a service. A role whose account is named needs its own policies to agree.
 func (p Policy) Admits(req Request) Decision {
 	r := newRequest(req)
-	return conclude(p.says(deny, r, r.namedBy(anyhow)), gate{p.says(allow, r, r.namedBy(anyhow)), NoResourceAllow, p.Name + " does not allow it"})
+	return conclude(p.says(deny, r, r.namedBy(anyhow)), p.gate(p.says(allow, r, r.namedBy(anyhow)), NoResourceAllow))
 }
 
 func (r *request) decide(policies Policies, sameAccount bool) Decision {
@@ -80,7 +88,7 @@ func (r *request) decide(policies Policies, sameAccount bool) Decision {
 	boundary := gate{answer: answer{truth: yes}}
 	if p := policies.Boundary; p != nil {
 		denied = denied.or(p.says(deny, r, nil))
-		boundary = gate{p.says(allow, r, nil), NoBoundaryAllow, p.Name + " does not allow it"}
+		boundary = p.gate(p.says(allow, r, nil), NoBoundaryAllow)
 	}
 	p := policies.Resource
 	if p == nil && sameAccount {
@@ -91,14 +99,14 @@ func (r *request) decide(policies Policies, sameAccount bool) Decision {
 	}
 
 	denied = denied.or(p.says(deny, r, r.namedBy(anyhow)))
-	resource := gate{p.says(allow, r, r.namedBy(anyhow)), NoResourceAllow, p.Name + " does not allow it"}
+	resource := p.gate(p.says(allow, r, r.namedBy(anyhow)), NoResourceAllow)
 	if !sameAccount {
 		return conclude(denied, identity, boundary, resource)
 	}
 	// Within an account, a resource's policy that names the role stands in for the role's own.
 	identity.answer = identity.or(p.says(allow, r, r.namedBy(itself|loosely)))
 	if p.says(allow, r, r.namedBy(loosely)).truth != no {
-		boundary.answer = boundary.or(answer{maybe, `a boundary may not limit what ` + p.Name + ` grants to "*" or to a session`})
+		boundary.answer = boundary.or(because(maybe, `a boundary may not limit what `+p.Name+` grants to "*" or to a session`))
 	}
 	if action := strings.ToLower(r.Action); strings.HasPrefix(action, "kms:") || strings.HasPrefix(action, "sts:") {
 		return conclude(denied, identity, boundary, resource) // a key's or trust policy always has a say
@@ -110,17 +118,22 @@ func (r *request) decide(policies Policies, sameAccount bool) Decision {
 type gate struct {
 	answer
 	obstacle Obstacle
+	policy   string
 	refusal  string
+}
+
+func (p Policy) gate(allows answer, obstacle Obstacle) gate {
+	return gate{allows, obstacle, p.Name, p.Name + " does not allow it"}
 }
 
 func conclude(denied answer, gates ...gate) Decision {
 	if denied.truth == yes {
-		return Decision{Denied, ExplicitDeny, denied.why + " denies it"}
+		return Decision{Denied, ExplicitDeny, denied.place, denied.why + " denies it"}
 	}
 	allowed := gates[0].answer
 	for _, g := range gates {
 		if g.truth == no {
-			return Decision{Denied, g.obstacle, g.refusal}
+			return Decision{Denied, g.obstacle, Place{Policy: g.policy}, g.refusal}
 		}
 		allowed = allowed.and(g.answer)
 	}

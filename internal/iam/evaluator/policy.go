@@ -83,8 +83,11 @@ const (
 // answer is whether some statement applies. Why names it, and says what is in doubt.
 type answer struct {
 	truth
-	why string
+	why   string
+	place Place
 }
+
+func because(t truth, why string) answer { return answer{truth: t, why: why} }
 
 func (a answer) or(b answer) answer {
 	if b.truth > a.truth {
@@ -112,11 +115,11 @@ func (p Policy) says(effect string, r *request, names func(statement) truth) ans
 		switch {
 		case applies.truth == no:
 		case p.doubt != "":
-			found = found.or(answer{maybe, p.Name + " " + p.doubt})
+			found = found.or(because(maybe, p.Name+" "+p.doubt))
 		case applies.truth == maybe:
-			found = found.or(answer{maybe, p.cite(i) + " " + applies.why})
+			found = found.or(because(maybe, p.cite(i)+" "+applies.why))
 		default:
-			return answer{yes, p.cite(i)}
+			return answer{truth: yes, why: p.cite(i), place: Place{p.Name, i}}
 		}
 	}
 	return found
@@ -131,9 +134,9 @@ func (p Policy) cite(i int) string {
 
 func (s statement) applies(r *request, variables bool, names func(statement) truth) answer {
 	if s.unseen {
-		return answer{maybe, "cannot be read"}
+		return because(maybe, "cannot be read")
 	}
-	result := answer{listed(s.Action, s.NotAction, func(action string) truth { return matchName(action, r.Action) }), "has an action that is not known"}
+	result := because(listed(s.Action, s.NotAction, func(action string) truth { return matchName(action, r.Action) }), "has an action that is not known")
 	if result.truth == no {
 		return result
 	}
@@ -144,15 +147,15 @@ func (s statement) applies(r *request, variables bool, names func(statement) tru
 	switch {
 	case s.Resource != nil || s.NotResource != nil:
 		covered := listed(s.Resource, s.NotResource, func(resource string) truth { return r.coveredBy(resource, variable, s.Resource == nil) })
-		result = result.and(answer{covered, "may or may not cover " + Show(r.Resource)})
+		result = result.and(because(covered, "may or may not cover "+Show(r.Resource)))
 	case names == nil: // only a resource's own policy can leave it out
-		result = result.and(answer{maybe, "has no Resource"})
+		result = result.and(because(maybe, "has no Resource"))
 	}
 	if names != nil {
-		result = result.and(answer{names(s), "may or may not cover " + Show(r.Principal)})
+		result = result.and(because(names(s), "may or may not cover "+Show(r.Principal)))
 	}
 	if s.Effect != allow && s.Effect != deny {
-		result = result.and(answer{maybe, "has an Effect that is not known"})
+		result = result.and(because(maybe, "has an Effect that is not known"))
 	}
 	return result.and(s.Condition.hold(r, variable))
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"stackhand/internal/base/awscall"
 	"stackhand/internal/cfn/stackrecord"
@@ -24,9 +23,9 @@ var ErrNoConsent = errors.New("has not opted in")
 type Role struct {
 	Name, ARN   string
 	TrustPolicy string
-
-	tags     []types.Tag
-	boundary string
+	// Boundary is the ARN of its permissions boundary, or "".
+	Boundary string
+	Tags     map[string]string
 }
 
 // Read returns a role in the stack's account. With an error, the role has only
@@ -37,16 +36,24 @@ func Read(ctx context.Context, api iam.GetRoleAPIClient, stack stackrecord.ID, n
 	if err != nil {
 		return role, role.Explain(err)
 	}
-	// Not QueryUnescape: a plus sign, which a principal's name may have, is not a space.
-	policy, err := url.PathUnescape(aws.ToString(out.Role.AssumeRolePolicyDocument))
+	policy, err := Decode(out.Role.AssumeRolePolicyDocument)
 	if err != nil {
 		return role, fmt.Errorf("the trust policy of %s cannot be decoded: %w", role.ARN, err)
 	}
-	role = Role{Name: aws.ToString(out.Role.RoleName), ARN: aws.ToString(out.Role.Arn), TrustPolicy: policy, tags: out.Role.Tags}
+	role = Role{Name: aws.ToString(out.Role.RoleName), ARN: aws.ToString(out.Role.Arn), TrustPolicy: policy, Tags: map[string]string{}}
+	for _, tag := range out.Role.Tags {
+		role.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
 	if out.Role.PermissionsBoundary != nil {
-		role.boundary = aws.ToString(out.Role.PermissionsBoundary.PermissionsBoundaryArn)
+		role.Boundary = aws.ToString(out.Role.PermissionsBoundary.PermissionsBoundaryArn)
 	}
 	return role, nil
+}
+
+// Decode returns a policy document that IAM has sent.
+func Decode(document *string) (string, error) {
+	// Not QueryUnescape: a plus sign, which a principal's name may have, is not a space.
+	return url.PathUnescape(aws.ToString(document))
 }
 
 // Explain is awscall.Explain for a call on the role.
@@ -59,9 +66,9 @@ func (r Role) Explain(err error) error {
 
 // Tag returns a tag's value, or "". As in IAM's conditions, the key's case does not count.
 func (r Role) Tag(key string) string {
-	for _, tag := range r.tags {
-		if strings.EqualFold(aws.ToString(tag.Key), key) {
-			return aws.ToString(tag.Value)
+	for given, value := range r.Tags {
+		if strings.EqualFold(given, key) {
+			return value
 		}
 	}
 	return ""
@@ -74,7 +81,7 @@ func (r Role) CheckConsent(boundary, tagProblem string) error {
 	if tagProblem != "" {
 		problems = append(problems, tagProblem)
 	}
-	if boundary != "" && r.boundary != boundary {
+	if boundary != "" && r.Boundary != boundary {
 		problems = append(problems, "give it the permissions boundary "+boundary)
 	}
 	if len(problems) == 0 {
