@@ -26,8 +26,11 @@ func Explain(err error, resource string) error {
 }
 
 func iamPrefix(serviceID string) string {
-	if serviceID == "EFS" {
+	switch serviceID {
+	case "EFS":
 		return "elasticfilesystem"
+	case "CloudWatch Logs":
+		return "logs"
 	}
 	return strings.ToLower(strings.ReplaceAll(serviceID, " ", ""))
 }

@@ -84,6 +84,11 @@ func decodeProperties[P Properties](raw json.RawMessage) (P, common, error) {
 func readScalar(_, to reflect.Type, value any) (any, error) {
 	switch value.(type) {
 	case string, bool, json.Number:
+	case []any:
+		if to.Kind() == reflect.String {
+			return nil, errors.New("is a list, but takes one value")
+		}
+		return value, nil
 	default:
 		return value, nil
 	}

@@ -21,7 +21,18 @@ type Statement struct {
 	Principal map[string][]string
 	Action    []string
 	// Condition is keyed by operator, then by condition key.
-	Condition map[string]map[string]string `json:",omitempty"`
+	Condition map[string]map[string]AnyOf `json:",omitempty"`
+}
+
+// AnyOf is the values that satisfy a condition key.
+type AnyOf []string
+
+// MarshalJSON writes a single value without brackets, as 0.1.0 did.
+func (values AnyOf) MarshalJSON() ([]byte, error) {
+	if len(values) == 1 {
+		return jsondoc.Compact(values[0]), nil
+	}
+	return jsondoc.Compact([]string(values)), nil
 }
 
 // Sid returns the Sid of a custom resource's statement: prefix and 16 hex

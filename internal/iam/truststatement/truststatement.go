@@ -1,10 +1,11 @@
-// Package truststatement builds the statement with which a role trusts exactly
-// one Kubernetes service account. The resource writes it, and whoami prints it.
+// Package truststatement builds the statement with which a role trusts Kubernetes
+// service accounts by their exact names. The resource writes it, and whoami prints it.
 package truststatement
 
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"stackhand/internal/iam/sharedpolicy"
@@ -48,36 +49,53 @@ func WebIdentity(sid string, provider Provider, subject, audience string) (share
 	if !printable.MatchString(subject) || !printable.MatchString(audience) {
 		return sharedpolicy.Statement{}, fmt.Errorf("subject %+q and audience %+q must both be printable ASCII", subject, audience)
 	}
+	return webIdentity(sid, provider, audience, subject), nil
+}
+
+// IRSA trusts the tokens that EKS projects for a namespace's service accounts.
+func IRSA(sid string, provider Provider, namespace string, serviceAccounts ...string) sharedpolicy.Statement {
+	subjects := make([]string, len(serviceAccounts))
+	for i, name := range serviceAccounts {
+		subjects[i] = Subject(namespace, name)
+	}
+	return webIdentity(sid, provider, Audience, subjects...)
+}
+
+func webIdentity(sid string, provider Provider, audience string, subjects ...string) sharedpolicy.Statement {
 	return sharedpolicy.Statement{
 		Sid:       sid,
 		Effect:    "Allow",
 		Principal: map[string][]string{"Federated": {provider.ARN}},
 		Action:    []string{"sts:AssumeRoleWithWebIdentity"},
-		Condition: exactly(map[string]string{provider.name + ":aud": audience, provider.name + ":sub": subject}),
-	}, nil
+		Condition: map[string]map[string]sharedpolicy.AnyOf{"StringEquals": {
+			provider.name + ":aud": exactly(audience),
+			provider.name + ":sub": exactly(subjects...),
+		}},
+	}
 }
 
-// PodIdentity trusts EKS Pod Identity for one service account. The cluster goes
-// by ARN, since another region may have one of the same name.
-func PodIdentity(sid, clusterARN, namespace, serviceAccount string) sharedpolicy.Statement {
+// PodIdentity trusts EKS Pod Identity for a namespace's service accounts. The
+// cluster goes by ARN, since another region may have one of the same name.
+func PodIdentity(sid, clusterARN, namespace string, serviceAccounts ...string) sharedpolicy.Statement {
 	return sharedpolicy.Statement{
 		Sid:       sid,
 		Effect:    "Allow",
 		Principal: map[string][]string{"Service": {"pods.eks.amazonaws.com"}},
 		Action:    []string{"sts:AssumeRole", "sts:TagSession"},
-		Condition: exactly(map[string]string{
-			"aws:RequestTag/eks-cluster-arn":            clusterARN,
-			"aws:RequestTag/kubernetes-namespace":       namespace,
-			"aws:RequestTag/kubernetes-service-account": serviceAccount,
-		}),
+		Condition: map[string]map[string]sharedpolicy.AnyOf{"StringEquals": {
+			"aws:RequestTag/eks-cluster-arn":            exactly(clusterARN),
+			"aws:RequestTag/kubernetes-namespace":       exactly(namespace),
+			"aws:RequestTag/kubernetes-service-account": exactly(serviceAccounts...),
+		}},
 	}
 }
 
-// exactly matches values as text. StringEquals has no wildcards, but it does
-// read ${...} as a policy variable.
-func exactly(values map[string]string) map[string]map[string]string {
-	for key, value := range values {
-		values[key] = strings.ReplaceAll(value, "${", "${$}{")
+// exactly matches any of the values as text, whatever their order. StringEquals
+// has no wildcards, but it does read ${...} as a policy variable.
+func exactly(values ...string) sharedpolicy.AnyOf {
+	sorted := slices.Compact(slices.Sorted(slices.Values(values)))
+	for i, value := range sorted {
+		sorted[i] = strings.ReplaceAll(value, "${", "${$}{")
 	}
-	return map[string]map[string]string{"StringEquals": values}
+	return sorted
 }

@@ -31,7 +31,7 @@ func placeholder(account string) sharedpolicy.Statement {
 		Effect:    "Deny",
 		Principal: map[string][]string{"AWS": {account}},
 		Action:    []string{"sts:AssumeRole"},
-		Condition: map[string]map[string]string{"StringEquals": {"aws:PrincipalAccount": "000000000000"}},
+		Condition: map[string]map[string]sharedpolicy.AnyOf{"StringEquals": {"aws:PrincipalAccount": {"000000000000"}}},
 	}
 }
 
