@@ -198,7 +198,8 @@ Resources:
                 Action: *writeLogs
                 Resource: !GetAtt LightsailPullerRoleLogs.Arn
               - *admitRequests
-              - Effect: Allow
+              - &listResources
+                Effect: Allow
                 Action: cloudformation:ListStackResources
                 Resource: *stacks
               - Effect: Allow
@@ -254,11 +255,12 @@ Resources:
                 Action: *writeLogs
                 Resource: !GetAtt ECRPullAccessLogs.Arn
               - *admitRequests
+              - *listResources
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-ecr-pull-access
               - Effect: Allow
-                Action: [ecr:DescribeRepositories, ecr:GetRepositoryPolicy]
+                Action: [ecr:DescribeRepositories, ecr:GetRepositoryPolicy, ecr:ListTagsForResource]
                 Resource: *repositories
               - Effect: Allow
                 Action: [ecr:DeleteRepositoryPolicy, ecr:SetRepositoryPolicy]
@@ -304,6 +306,7 @@ Resources:
                 Action: *writeLogs
                 Resource: !GetAtt LightsailDeploymentLogs.Arn
               - *admitRequests
+              - *listResources
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-lightsail-deployment
@@ -317,6 +320,25 @@ Resources:
               - Effect: Allow
                 Action: lightsail:CreateContainerServiceDeployment
                 Resource: *services
+              - Effect: Allow
+                Action: [secretsmanager:DescribeSecret, ssm:ListTagsForResource]
+                Resource: &secretsAndParameters
+                  - !Sub arn:${AWS::Partition}:secretsmanager:*:${AWS::AccountId}:secret:*
+                  - !Sub arn:${AWS::Partition}:ssm:*:${AWS::AccountId}:parameter/*
+              # IAM requires the tag. The function checks that it lists the stack.
+              - Effect: Allow
+                Action: [secretsmanager:GetSecretValue, ssm:GetParameter]
+                Resource: *secretsAndParameters
+                Condition:
+                  StringLike:
+                    aws:ResourceTag/stackhand:deploy: "?*"
+              # For a customer-managed key, and only as part of those two calls.
+              - Effect: Allow
+                Action: kms:Decrypt
+                Resource: !Sub arn:${AWS::Partition}:kms:*:${AWS::AccountId}:key/*
+                Condition:
+                  StringLike:
+                    kms:ViaService: [secretsmanager.*.amazonaws.com, ssm.*.amazonaws.com]
 
   # repair
 
@@ -433,7 +455,7 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-ecs-task-access
               # Metadata only. No action here returns a value.
               - Effect: Allow
-                Action: [ecs:DescribeTaskDefinition, ssm:DescribeParameters]
+                Action: [ecs:DescribeTaskDefinition, logs:DescribeLogGroups, ssm:DescribeParameters]
                 Resource: "*"
               - Effect: Allow
                 Action: secretsmanager:DescribeSecret

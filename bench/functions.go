@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"stackhand/internal/cfn/consent"
 	"stackhand/internal/dev/rig"
 	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/ecs/taskpolicy"
@@ -122,7 +123,7 @@ func createPuller(ctx context.Context, a *account, function func(string) rig.Pro
 
 func createGrant(ctx context.Context, a *account, function func(string) rig.Process, size int) (sample, error) {
 	name := a.fresh()
-	if err := a.CreateRepository(name, nil); err != nil {
+	if err := a.CreateRepository(name, map[string]string{consent.PullAccessTag: consent.All}); err != nil {
 		return sample{}, err
 	}
 	a.SetPolicy(name, policy(size, "ecr:PutImage"))
@@ -131,11 +132,12 @@ func createGrant(ctx context.Context, a *account, function func(string) rig.Proc
 
 func createDeployment(ctx context.Context, a *account, function func(string) rig.Process, size int) (sample, error) {
 	name := a.fresh()
-	if err := a.CreateRepository(name, nil); err != nil {
+	if err := a.CreateRepository(name, map[string]string{consent.PullAccessTag: consent.All}); err != nil {
 		return sample{}, err
 	}
 	a.PushPlain(name, 1)
 	a.CreateService(name)
+	a.TagService(name, consent.DeployTag, name)
 	a.SetPolicy(name, fmt.Sprintf(`{"Statement": {"Effect": "Allow", "Principal": {"AWS": %q}, "Action": ["ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]}}`, a.SwitchPuller(name, true)))
 	containers := list(size, `{"ContainerName": "app-%d", "Image": "`+sandbox.RepositoryURI(name)+`:v1"}`)
 	return measure(ctx, a.Cloud, function("lightsail-deployment"), a.expect(name, `{"ServiceName": %q, "Containers": [%s]}`, name, containers))
@@ -143,7 +145,7 @@ func createDeployment(ctx context.Context, a *account, function func(string) rig
 
 func repairGrants(ctx context.Context, a *account, function func(string) rig.Process, size int) (sample, error) {
 	name := a.fresh()
-	if err := a.CreateRepository(name, nil); err != nil {
+	if err := a.CreateRepository(name, map[string]string{consent.PullAccessTag: consent.All}); err != nil {
 		return sample{}, err
 	}
 	for range size {

@@ -29,6 +29,9 @@ Resources:
       ServiceName: !Ref Name
       Power: nano
       Scale: 1
+      # Without this, any update of the service turns its puller role off.
+      PrivateRegistryAccess:
+        EcrImagePullerRole: {IsActive: true}
 
   PullerRole:
     Type: Custom::LightsailImagePullerRole

@@ -1,11 +1,15 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Description: A Lightsail container service that runs an image from a private ECR repository, in one deploy.
 
+# This stack does not own the repository, so first tag it with this stack's name:
+#
+#   aws ecr tag-resource --resource-arn REPOSITORY_ARN --tags Key=stackhand:pull-access,Value=STACK_NAME
+
 Parameters:
   RepositoryName:
     Type: String
     Default: web
-    Description: A repository in this account and region that already holds the image.
+    Description: A repository in this account and region that already holds the image, and whose tag stackhand:pull-access lists this stack.
   ImageTag:
     Type: String
     Default: v1
@@ -23,6 +27,9 @@ Resources:
       ServiceName: !Ref ServiceName
       Power: nano
       Scale: !Ref Scale
+      # Without this, any update of the service turns its puller role off.
+      PrivateRegistryAccess:
+        EcrImagePullerRole: {IsActive: true}
 
   PullerRole:
     Type: Custom::LightsailImagePullerRole

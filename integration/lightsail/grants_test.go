@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"stackhand/internal/base/parallel"
+	"stackhand/internal/cfn/consent"
 	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/dev/rig"
 	"stackhand/internal/dev/sandbox"
@@ -36,7 +37,7 @@ func role(i int) string { return fmt.Sprintf("arn:aws:iam::111122223333:role/app
 func newRepository(t testing.TB) (*sandbox.Cloud, string) {
 	t.Helper()
 	cloud, table := newCloud(t)
-	must(t, cloud.CreateRepository("web", nil))
+	must(t, cloud.CreateRepository("web", map[string]string{consent.PullAccessTag: consent.All}))
 	cloud.SetPolicy("web", theirs)
 	cloud.Latency = 50 * time.Millisecond
 	return cloud, table

@@ -44,6 +44,8 @@ func record(t *testing.T, functions map[string]function) map[string][]call {
 	defer stop()
 	a := account{Cloud: sandbox.New(), t: t, processes: map[string]rig.Process{}}
 	a.MountMoto(moto)
+	// Without a date in the response URL, admission has to read the events.
+	a.Quirks.UndatedURLs = true
 	_, err = a.Listen(t.Context(), 0)
 	must(t, err)
 	must(t, rig.CreateStateTable(t.Context(), a.Config(), tableName))

@@ -29,9 +29,9 @@ func global(resource string) string { return "arn:aws:iam::" + sandbox.Account +
 // Reference gives for a call. iam-simulate refuses a resource of the wrong type.
 func authorised(c sandbox.Call) (call, error) {
 	var in struct {
-		RepositoryName, ResourceArn, ServiceName, TableName, SecretID string
-		RepositoryNames                                               []string
-		Item, Key, ExpressionAttributeValues                          map[string]struct{ S string }
+		RepositoryName, ResourceArn, ServiceName, TableName, SecretID, ResourceID, Name string
+		RepositoryNames                                                                 []string
+		Item, Key, ExpressionAttributeValues                                            map[string]struct{ S string }
 	}
 	form, _ := url.ParseQuery(string(c.Body))
 	_ = json.Unmarshal(c.Body, &in) // a body is either a form or JSON
@@ -48,7 +48,7 @@ func authorised(c sandbox.Call) (call, error) {
 		out.resource, out.key = regional(service, "table/"+in.TableName), in.Item["pk"].S+in.Key["pk"].S+in.ExpressionAttributeValues[":kind"].S
 	case service == "lightsail" && !strings.HasPrefix(name, "Get"):
 		out.resource = regional(service, "ContainerService/0c1d2e3f-0000-4000-8000-000000000000")
-	case service == "lightsail", c.Action == "ecs:DescribeTaskDefinition", c.Action == "ssm:DescribeParameters":
+	case service == "lightsail", c.Action == "ecs:DescribeTaskDefinition", c.Action == "ssm:DescribeParameters", c.Action == "logs:DescribeLogGroups":
 		out.resource = "*"
 	case service == "iam" && form.Has("RoleName"):
 		out.resource = global("role/" + form.Get("RoleName"))
@@ -56,6 +56,8 @@ func authorised(c sandbox.Call) (call, error) {
 		out.resource = cmp.Or(form.Get("OpenIDConnectProviderArn"), global("oidc-provider/"+strings.TrimPrefix(form.Get("Url"), "https://")))
 	case service == "secretsmanager":
 		out.resource = in.SecretID
+	case service == "ssm":
+		out.resource = regional(service, "parameter/"+strings.TrimPrefix(in.ResourceID+in.Name, "/"))
 	case service == "kms":
 		out.resource = regional(service, "key/0c1d2e3f-0000-4000-8000-000000000000") // an alias is authorised as its key
 	case strings.HasPrefix(c.Action, "eks:GET /clusters/"):

@@ -22,6 +22,7 @@ type function struct {
 	actions  []string
 	roleARN  string
 	logsARN  string
+	boundary string
 }
 
 // deploy evaluates the template, and returns its functions by name, less the stack's.
@@ -57,8 +58,9 @@ func deploy(t *testing.T, template cfntemplate.Template, parameters map[string]s
 			t.Errorf("%s has managed policies, which this test does not read", roleID)
 		}
 		f := function{
-			roleARN: global("role" + role["Path"].Text + "stackhand-" + roleID),
-			logsARN: regional("logs", "log-group:"+properties["LoggingConfig"].Map["LogGroup"].Text+":log-stream:stream"),
+			roleARN:  global("role" + role["Path"].Text + "stackhand-" + roleID),
+			boundary: role["PermissionsBoundary"].Text,
+			logsARN:  regional("logs", "log-group:"+properties["LoggingConfig"].Map["LogGroup"].Text+":log-stream:stream"),
 		}
 		for name, value := range properties["Environment"].Map["Variables"].Map {
 			if name != "AWS_ENDPOINT_URL" { // the sandbox's stays

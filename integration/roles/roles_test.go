@@ -36,8 +36,8 @@ func must(t *testing.T, err error) {
 type expectation struct {
 	function string
 	call     call
-	// role describes the role that an IAM call is about, as condition keys.
-	role    map[string]string
+	// keys are the condition keys, such as the tags of what the call is about.
+	keys    map[string]string
 	allowed bool
 }
 
@@ -47,6 +47,12 @@ var optedIn = map[string]string{
 	"iam:ResourceTag/stackhand:eks-cluster": "main",
 	"iam:PermissionsBoundary":               boundary,
 }
+
+// tagged describes their secrets and parameters.
+var tagged = map[string]string{"aws:ResourceTag/stackhand:deploy": "site"}
+
+// uncalled are used on a function's behalf: by Lambda, and by the services that decrypt.
+var uncalled = []string{"logs:CreateLogStream", "logs:PutLogEvents", "kms:Decrypt"}
 
 func without(key string) map[string]string {
 	role := maps.Clone(optedIn)
@@ -59,7 +65,7 @@ func judge(t *testing.T, functions map[string]function, expectations []expectati
 	var checks []rig.Check
 	for _, e := range expectations {
 		f := functions[e.function]
-		check := rig.Check{Principal: f.roleARN, Policies: f.policies, Action: e.call.action, Resource: e.call.resource, Account: sandbox.Account, Context: e.role}
+		check := rig.Check{Principal: f.roleARN, Policies: f.policies, Action: e.call.action, Resource: e.call.resource, Account: sandbox.Account, Context: e.keys}
 		if e.call.key != "" {
 			check.Context = map[string]string{"dynamodb:LeadingKeys": e.call.key}
 		}
@@ -72,7 +78,7 @@ func judge(t *testing.T, functions map[string]function, expectations []expectati
 	must(t, err)
 	for i, e := range expectations {
 		if allowed[i] != e.allowed {
-			t.Errorf("%s: allowed = %v for %+v with %v", e.function, allowed[i], e.call, e.role)
+			t.Errorf("%s: allowed = %v for %+v with %v", e.function, allowed[i], e.call, e.keys)
 		}
 	}
 	t.Logf("%d checks", len(checks))
@@ -94,7 +100,7 @@ func TestRoles(t *testing.T) {
 				for name, f := range functions {
 					for _, action := range f.actions {
 						used := slices.ContainsFunc(called[name], func(c call) bool { return c.action == action })
-						if !used && action != "logs:CreateLogStream" && action != "logs:PutLogEvents" {
+						if !used && !slices.Contains(uncalled, action) {
 							t.Errorf("%s never calls %s", name, action)
 						}
 					}
@@ -107,6 +113,24 @@ func TestRoles(t *testing.T) {
 		for _, name := range []string{"team/old", "team/doomed"} {
 			if !slices.Contains(called["ecr-auto-delete"], call{action: "ecr:BatchDeleteImage", resource: sandbox.RepositoryARN(name)}) {
 				t.Errorf("no deletion from %s was recorded", name)
+			}
+		}
+	})
+
+	t.Run("pull access and repair both write service-grant items", func(t *testing.T) {
+		for _, name := range []string{"ecr-pull-access", "repair"} {
+			if !slices.Contains(called[name], call{action: "dynamodb:PutItem", resource: regional("dynamodb", "table/"+tableName), key: "service-grant"}) {
+				t.Errorf("%s wrote none", name)
+			}
+		}
+	})
+
+	t.Run("every role has ProviderPermissionsBoundary, or none", func(t *testing.T) {
+		for _, given := range []string{"", global("policy/provider-boundary")} {
+			for name, f := range deploy(t, template, map[string]string{"ProviderPermissionsBoundary": given, "RequiredPermissionsBoundary": boundary}) {
+				if f.boundary != given {
+					t.Errorf("the boundary of %s is %q, want %q", name, f.boundary, given)
+				}
 			}
 		}
 	})
@@ -129,7 +153,9 @@ func everyCall(functions map[string]function, called map[string][]call) []expect
 		for _, c := range append([]call{{action: "logs:CreateLogStream", resource: f.logsARN}, {action: "logs:PutLogEvents", resource: f.logsARN}}, called[name]...) {
 			e := expectation{function: name, call: c, allowed: true}
 			if writesRole(c) {
-				e.role = optedIn
+				e.keys = optedIn
+			} else if readsValue(c) {
+				e.keys = tagged
 			}
 			all = append(all, e)
 		}
@@ -141,13 +167,17 @@ func writesRole(c call) bool {
 	return slices.Contains([]string{"iam:PutRolePolicy", "iam:DeleteRolePolicy", "iam:UpdateAssumeRolePolicy"}, c.action)
 }
 
+func readsValue(c call) bool {
+	return c.action == "secretsmanager:GetSecretValue" || c.action == "ssm:GetParameter"
+}
+
 // outOfBounds aims each recorded call at what it must not reach. Reads stay
 // allowed there, so that a Delete can see that it has nothing to do.
 func outOfBounds(functions map[string]function, called map[string][]call, limited bool) []expectation {
 	var all []expectation
 	for name := range functions {
-		expect := func(allowed bool, action, resource string, role map[string]string) {
-			all = append(all, expectation{function: name, call: call{action: action, resource: resource}, role: role, allowed: allowed})
+		expect := func(allowed bool, action, resource string, keys map[string]string) {
+			all = append(all, expectation{function: name, call: call{action: action, resource: resource}, keys: keys, allowed: allowed})
 		}
 		for _, c := range called[name] {
 			service, verb, _ := strings.Cut(c.action, ":")
@@ -171,12 +201,28 @@ func outOfBounds(functions map[string]function, called map[string][]call, limite
 				expect(false, c.action, regional("dynamodb", "table/other"), nil)
 				// No function may plant a grant for repair to write, but the one that checks principals.
 				all = append(all, expectation{function: name, call: call{action: "dynamodb:PutItem", resource: c.resource, key: "grant"}, allowed: name == "ecr-pull-access"})
+				all = append(all, expectation{function: name, call: call{action: "dynamodb:PutItem", resource: c.resource, key: "service-grant"}, allowed: name == "ecr-pull-access" || name == "repair"})
 			}
 		}
 		expect(false, "iam:TagRole", global("role/app"), nil)
 		expect(false, "ecr:TagResource", sandbox.RepositoryARN("team/web"), nil)
-		expect(false, "secretsmanager:GetSecretValue", regional("secretsmanager", "secret:db-AbCdEf"), nil)
-		expect(false, "ssm:GetParameters", regional("ssm", "parameter/db"), nil)
+		expect(false, "lightsail:TagResource", regional("lightsail", "ContainerService/0c1d2e3f-0000-4000-8000-000000000000"), nil)
+
+		deploys := name == "lightsail-deployment"
+		secret, parameter := regional("secretsmanager", "secret:db-AbCdEf"), regional("ssm", "parameter/db")
+		for action, resource := range map[string]string{"secretsmanager:GetSecretValue": secret, "ssm:GetParameter": parameter} {
+			expect(deploys, action, resource, tagged)
+			expect(false, action, resource, nil)
+			expect(false, action, resource, map[string]string{"aws:ResourceTag/stackhand:deploy": ""})
+		}
+		expect(false, "ssm:GetParameters", parameter, tagged)
+		expect(false, "secretsmanager:TagResource", secret, nil)
+		expect(false, "ssm:AddTagsToResource", parameter, nil)
+		key := regional("kms", "key/0c1d2e3f-0000-4000-8000-000000000000")
+		expect(false, "kms:Decrypt", key, nil)
+		for service, allowed := range map[string]bool{"secretsmanager": deploys, "ssm": deploys, "s3": false} {
+			expect(allowed, "kms:Decrypt", key, map[string]string{"kms:ViaService": service + ".us-east-1.amazonaws.com"})
+		}
 	}
 	return all
 }

@@ -15,9 +15,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+	secrettypes "github.com/aws/aws-sdk-go-v2/service/secretsmanager/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
+	"stackhand/internal/cfn/consent"
 	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/dev/seed"
 )
@@ -63,9 +65,11 @@ func lightsail(a account) {
 	a.EditLightsail(func(o *sandbox.LightsailOptions) {
 		*o = sandbox.LightsailOptions{UpdateTime: time.Millisecond, DeployTime: time.Millisecond, NewARNOnReactivation: true}
 	})
-	must(a.t, a.CreateRepository(repository, nil))
+	must(a.t, a.CreateRepository(repository, map[string]string{consent.PullAccessTag: "site ci"}))
 	a.PushPlain(repository, 2)
 	a.CreateService(service)
+	a.TagService(service, consent.DeployTag, "site neighbour")
+	secrets := a.taggedSecrets("site")
 	a.Crash(sandbox.RepositoryURI(repository)+":v2", "panic")
 
 	d := sandbox.Deployment{Stack: "site"}
@@ -73,7 +77,7 @@ func lightsail(a account) {
 		return []string{
 			custom("Role", "lightsail-puller-role", "ServiceName: %s, DeactivateOnDelete: true", service),
 			custom("Grant", "ecr-pull-access", "RepositoryName: %s, PrincipalArns: !GetAtt Role.PrincipalArn", repository),
-			custom("Deployment", "lightsail-deployment", "ServiceName: %s, Containers: [{ContainerName: app, Image: !Sub '${Grant.RepositoryUri}:%s'}]", service, tag),
+			custom("Deployment", "lightsail-deployment", "ServiceName: %s, Containers: [{ContainerName: app, Image: !Sub '${Grant.RepositoryUri}:%s', Secrets: %s}]", service, tag, secrets),
 		}
 	}
 	repair := func(resourceType, name string) {
@@ -81,8 +85,20 @@ func lightsail(a account) {
 		must(a.t, err)
 	}
 	must(a.t, a.deploy(d, site("v1")...))
-	if err := a.deploy(d, site("v2")...); !strings.Contains(fmt.Sprint(err), "panic") {
+	if err := a.deploy(d, site("v2")...); !strings.Contains(fmt.Sprint(err), "Took too long") {
 		a.t.Errorf("deploying an image that crashes = %v", err)
+	}
+
+	if got := a.Service(service).Environment; got["PASSWORD"] != "hunter2" || got["TOKEN"] != "hunter3" || got["KEY"] != "hunter4" {
+		a.t.Errorf("the environment is %v", got)
+	}
+	// A stack that no tag lists has its resources searched, and is refused.
+	for _, resource := range []string{site("v1")[0], custom("Grant", "ecr-pull-access", "RepositoryName: %s, PrincipalArns: %q", repository, global("role/ci")),
+		custom("Deployment", "lightsail-deployment", "ServiceName: %s, Containers: [{ContainerName: app, Image: nginx}]", service)} {
+		if err := a.deploy(sandbox.Deployment{Stack: "stranger"}, resource); !strings.Contains(fmt.Sprint(err), "does not own") {
+			a.t.Errorf("deploying %s = %v", resource, err)
+		}
+		a.destroy("stranger")
 	}
 
 	a.SwitchPuller(service, false)
@@ -100,6 +116,22 @@ func lightsail(a account) {
 
 	must(a.t, a.deploy(sandbox.Deployment{Stack: "ci"}, custom("Grant", "ecr-pull-access", "RepositoryName: %s, PrincipalArns: %q", repository, global("role/ci"))))
 	a.destroy("ci")
+}
+
+// taggedSecrets creates a secret and two parameters for a stack, and returns them as a container's Secrets.
+func (a account) taggedSecrets(stack string) string {
+	_, err := secretsmanager.NewFromConfig(a.Config()).CreateSecret(a.t.Context(), &secretsmanager.CreateSecretInput{
+		Name: aws.String("site/db"), SecretString: aws.String(`{"password": "hunter2"}`), Tags: []secrettypes.Tag{{Key: aws.String(consent.DeployTag), Value: &stack}},
+	})
+	must(a.t, err)
+	for name, value := range map[string]string{"/site/token": "hunter3", "key": "hunter4"} {
+		_, err = ssm.NewFromConfig(a.Config()).PutParameter(a.t.Context(), &ssm.PutParameterInput{
+			Name: &name, Value: &value, Type: ssmtypes.ParameterTypeSecureString, Tags: []ssmtypes.Tag{{Key: aws.String(consent.DeployTag), Value: &stack}},
+		})
+		must(a.t, err)
+	}
+	return fmt.Sprintf("[{Variable: PASSWORD, ValueFrom: %q}, {Variable: TOKEN, ValueFrom: %q}, {Variable: KEY, ValueFrom: key}]",
+		regional("secretsmanager", "secret:site/db:password::"), regional("ssm", "parameter/site/token"))
 }
 
 func (a account) bound(roles ...string) {
@@ -132,8 +164,9 @@ func taskAccess(a account) {
 		Family: aws.String("app"), ExecutionRoleArn: aws.String(global("role/cart-execution")), TaskRoleArn: aws.String(global("role/checkout-execution")),
 		ContainerDefinitions: []ecstypes.ContainerDefinition{{
 			Name: aws.String("app"), Image: aws.String("nginx"), Memory: aws.Int32(512),
-			Secrets:     []ecstypes.Secret{{Name: aws.String("TOKEN"), ValueFrom: aws.String("/app/token")}, {Name: aws.String("DB"), ValueFrom: secret.ARN}},
-			MountPoints: []ecstypes.MountPoint{{SourceVolume: aws.String("data"), ContainerPath: aws.String("/data")}},
+			Secrets:          []ecstypes.Secret{{Name: aws.String("TOKEN"), ValueFrom: aws.String("/app/token")}, {Name: aws.String("DB"), ValueFrom: secret.ARN}},
+			LogConfiguration: &ecstypes.LogConfiguration{LogDriver: ecstypes.LogDriverAwslogs, Options: map[string]string{"awslogs-group": "app", "awslogs-region": sandbox.Region}},
+			MountPoints:      []ecstypes.MountPoint{{SourceVolume: aws.String("data"), ContainerPath: aws.String("/data")}},
 		}},
 		Volumes: []ecstypes.Volume{{Name: aws.String("data"), EfsVolumeConfiguration: &ecstypes.EFSVolumeConfiguration{
 			FileSystemId: files.FileSystemId, TransitEncryption: ecstypes.EFSTransitEncryptionEnabled,

@@ -3,11 +3,13 @@ package consent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"stackhand/internal/base/wait"
+	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/cfn/stackrecord"
 )
 
@@ -19,9 +21,16 @@ const (
 
 // Check returns the target's Refusal, unless its tag lets the stack in or the
 // stack owns it. The tag comes first, since it costs no call.
-func Check(ctx context.Context, records *stackrecord.Reader, stack *stackrecord.Stack, t Target) error {
-	if Admits(t.Listed, stack.ID.Name, stack.RootName) {
+func Check[P customresource.Properties](ctx context.Context, records *stackrecord.Reader, req customresource.Request[P], t Target) error {
+	if Admits(t.Listed, req.Stack.Name) {
 		return nil
+	}
+	stack, err := req.Record()
+	if errors.Is(err, stackrecord.ErrNoStack) { // a local run
+		return t.Refusal(req.Stack.Name)
+	}
+	if err != nil || Admits(t.Listed, stack.RootName) {
+		return err
 	}
 	if t.Kind.Type != "" {
 		if owned, err := owns(ctx, records, stack.ID, t); owned || err != nil {

@@ -22,7 +22,7 @@ Resources:
     Type: AWS::ECR::Repository
     Properties:
       RepositoryName: web
-      Tags: [{Key: team, Value: !Ref Team}]
+      Tags: [{Key: team, Value: !Ref Team}, {Key: "stackhand:pull-access", Value: site}]
       RepositoryPolicyText:
         Version: "2012-10-17"
         Statement: {Sid: CIPush, Effect: Allow, Principal: {AWS: "123456789012"}, Action: ecr:PutImage}
@@ -44,7 +44,7 @@ func lightsail(ctx context.Context, n *narrator) {
 	}
 	// Watchers run in order, so this one sees the damage before repair hears of it.
 	cloud.Watch(func(_ string, e sandbox.Event) {
-		if strings.HasPrefix(e.Type, "AWS::") && e.PhysicalID == "web" && e.Status == "UPDATE_COMPLETE" {
+		if e.Type == "AWS::ECR::Repository" && e.PhysicalID == "web" && e.Status == "UPDATE_COMPLETE" {
 			expectPull("after CloudFormation's update", "cannot pull")
 		}
 	})
@@ -80,10 +80,6 @@ func lightsail(ctx context.Context, n *narrator) {
 	must(deploy("registry", registryStack, "Team", "storefront"))
 	expectRepaired()
 	expectPolicy("1 of theirs and 1 of ours")
-
-	n.step("Scale the service, which makes CloudFormation turn its puller role off. The role comes back under a new ARN")
-	must(deploy("site", example, "Scale", "2"))
-	expectRepaired()
 
 	n.step("Delete the service's stack")
 	n.must(cloud.Delete(ctx, sandbox.Deletion{Stack: "site"}))

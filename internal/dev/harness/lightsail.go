@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"stackhand/internal/cfn/consent"
 	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/iam/sharedpolicy"
 	"stackhand/internal/resource/ecrpullaccess"
@@ -39,15 +40,22 @@ func Deployment(image, revision, members string) sandbox.Request {
 }
 
 // Repository creates a repository outside any stack, which holds v1 and v2.
+// Its tag lets every stack grant pull access.
 func (w *World) Repository(name string) {
 	w.T.Helper()
-	w.Must(w.CreateRepository(name, nil))
+	w.OpenRepository(name)
 	w.PushPlain(name, 2)
+}
+
+// OpenRepository is Repository, with no images.
+func (w *World) OpenRepository(name string) {
+	w.T.Helper()
+	w.Must(w.CreateRepository(name, map[string]string{consent.PullAccessTag: consent.All}))
 }
 
 // ReadyToDeploy creates service "web", able to pull from repository "web".
 func (w *World) ReadyToDeploy() {
-	w.CreateService("web")
+	w.ContainerService("web")
 	w.SetPolicy("web", fmt.Sprintf(`{"Statement": {"Effect": "Allow", "Principal": {"AWS": %q}, "Action": ["ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]}}`, w.SwitchPuller("web", true)))
 }
 
@@ -84,5 +92,8 @@ func (w *World) WantRunning(service string, version int, image string) {
 	Want(w, "the service", fmt.Sprint(s.State, s.Version, s.Images), fmt.Sprint("RUNNING", version, []string{image}))
 }
 
-// ContainerService creates a container service outside any stack.
-func (w *World) ContainerService(name string) { w.CreateService(name) }
+// ContainerService creates a container service outside any stack, which every stack may deploy to.
+func (w *World) ContainerService(name string) {
+	w.CreateService(name)
+	w.TagService(name, consent.DeployTag, consent.All)
+}

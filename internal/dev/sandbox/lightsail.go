@@ -46,8 +46,10 @@ type lightsailState struct {
 }
 
 type containerService struct {
-	name   string
-	serial int
+	name    string
+	serial  int
+	created time.Time
+	tags    map[string]string
 	// busy is the state until busyUntil, when finish runs. Detail is its code.
 	busy, detail string
 	busyUntil    time.Time
@@ -78,6 +80,7 @@ func (c *Cloud) serveLightsail() {
 	c.operations["lightsail:CreateContainerServiceDeployment"] = jsonOperation(c, c.createDeployment)
 	c.operations["lightsail:GetContainerServiceDeployments"] = jsonOperation(c, c.getDeployments)
 	c.operations["lightsail:GetContainerLog"] = jsonOperation(c, c.getContainerLog)
+	c.operations["lightsail:TagResource"] = jsonOperation(c, c.tagService)
 	c.natives["AWS::Lightsail::Container"] = nativeContainer{c}
 }
 
@@ -92,7 +95,7 @@ func (c *Cloud) EditLightsail(edit func(*LightsailOptions)) {
 func (c *Cloud) CreateService(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lightsail.services[name] = &containerService{name: name, serial: c.next()}
+	c.lightsail.services[name] = &containerService{name: name, serial: c.next(), created: time.Now(), tags: map[string]string{}}
 }
 
 // RemoveService deletes a container service, and its puller role with it.
@@ -132,6 +135,8 @@ type ServiceView struct {
 	// Version and Images are those of the active deployment.
 	Version int
 	Images  []string
+	// Environment is that of its containers, together.
+	Environment map[string]string
 }
 
 // Service returns a container service, or the zero view if there is none.
@@ -145,9 +150,10 @@ func (c *Cloud) Service(name string) ServiceView {
 	row := s.row()
 	view := ServiceView{State: row.State, URL: row.URL, PrincipalARN: row.PrincipalARN, PullerARN: s.puller()}
 	if row.Current != nil {
-		view.Version = row.Current.Version
+		view.Version, view.Environment = row.Current.Version, map[string]string{}
 		for _, name := range slices.Sorted(maps.Keys(row.Current.Containers)) {
 			view.Images = append(view.Images, row.Current.Containers[name].Image)
+			maps.Copy(view.Environment, row.Current.Containers[name].Environment)
 		}
 	}
 	return view

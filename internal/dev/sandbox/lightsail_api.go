@@ -22,6 +22,8 @@ type stateDetailRow struct {
 type serviceRow struct {
 	Name           string             `json:"containerServiceName"`
 	ARN            string             `json:"arn"`
+	CreatedAt      int64              `json:"createdAt"`
+	Tags           []serviceTagRow    `json:"tags,omitempty"`
 	State          string             `json:"state"`
 	Detail         *stateDetailRow    `json:"stateDetail,omitempty"`
 	URL            string             `json:"url"`
@@ -35,6 +37,8 @@ func (s *containerService) row() serviceRow {
 	row := serviceRow{
 		Name:         s.name,
 		ARN:          regionalARN("lightsail", fmt.Sprintf("ContainerService/%08d-0000-4000-8000-000000000000", s.serial)),
+		CreatedAt:    s.created.Unix(),
+		Tags:         s.tagRows(),
 		State:        "READY",
 		URL:          "https://" + s.name + ".sandbox." + Region + ".cs.amazonlightsail.com/",
 		PrincipalARN: serviceRole(lightsailAccount, s.name, s.serial),

@@ -32,6 +32,10 @@ func (p nativeContainer) apply(ctx context.Context, old, r *resource) error {
 		if creating {
 			state, busyTime = "PENDING", c.lightsail.options.CreateTime
 		}
+		clear(s.tags)
+		for _, tag := range r.properties.Map["Tags"].List {
+			s.tags[tag.Map["Key"].Text] = tag.Map["Value"].Text
+		}
 		// A template that lacks the property turns the role off.
 		c.switchPuller(s, r.properties.Map["PrivateRegistryAccess"].Map["EcrImagePullerRole"].Map["IsActive"].Text == "true", busyTime)
 		s.occupy(state, busyTime, func() {})

@@ -2,16 +2,17 @@ package seed
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
+	"stackhand/internal/cfn/consent"
 	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/iam/sharedpolicy"
 )
 
 // Lightsail seeds for the events of lightsail-puller-role, ecr-pull-access and
 // lightsail-deployment, all from stack "site". Lightsail takes a second, not minutes.
+// Every service and repository has the tag that lets that stack in.
 //
 //   - Services "site-web" and "site-api" have their puller roles off.
 //   - Service "site-app" may pull from repository "site-app", which holds v1 and v2.
@@ -23,10 +24,12 @@ func Lightsail(_ context.Context, cloud *sandbox.Cloud) error {
 	})
 	for _, name := range []string{"site-web", "site-api", "site-app", "site-old"} {
 		cloud.CreateService(name)
+		cloud.TagService(name, consent.DeployTag, "site")
 	}
-	err := errors.Join(cloud.CreateRepository("site-web", nil), cloud.CreateRepository("site-app", nil), cloud.CreateRepository("site-old", nil))
-	if err != nil {
-		return err
+	for _, name := range []string{"site-web", "site-app", "site-old"} {
+		if err := cloud.CreateRepository(name, map[string]string{consent.PullAccessTag: "site"}); err != nil {
+			return err
+		}
 	}
 	cloud.PushPlain("site-app", 2)
 

@@ -103,12 +103,6 @@ func (d *Document) Principals(sid string) []string {
 	return principals
 }
 
-// MayAllow reports whether some statement allows principal the action. It
-// ignores conditions and denials, so only false is certain.
-func (d *Document) MayAllow(principal, action string) bool {
-	return slices.ContainsFunc(d.statements, func(s rawStatement) bool { return s.mayAllow(principal, action) })
-}
-
 // DropDeleted takes deleted principals out of the statements whose Sids start
 // with prefix, and removes those that are left with none. A service may refuse
 // to take back a document that names one.

@@ -52,18 +52,3 @@ func TestDeletedPrincipals(t *testing.T) {
 		t.Errorf("CheckDeleted() = %s, want %s", got, want)
 	}
 }
-
-func TestMayAllow(t *testing.T) {
-	for statement, want := range map[string]bool{
-		`"Effect": "Allow", "Principal": {"AWS": "` + role + `"}, "Action": ["ecr:batchget*"]`:         true,
-		`"Effect": "Allow", "Principal": {"AWS": "arn:aws:iam::111122223333:root"}, "Action": "ecr:*"`: true,
-		`"Effect": "Allow", "Principal": "*", "NotAction": "ecr:PutImage"`:                             true,
-		`"Effect": "Deny", "Principal": "*", "Action": "*"`:                                            false,
-		`"Effect": "Allow", "Principal": {"AWS": "123456789012"}, "Action": "*"`:                       false,
-		`"Effect": "Allow", "Principal": "*", "Action": "ecr:PutImage"`:                                false,
-	} {
-		if got := parse(t, `{"Statement": {`+statement+`}}`).MayAllow(role, "ecr:BatchGetImage"); got != want {
-			t.Errorf("MayAllow() under {%s} = %v, want %v", statement, got, want)
-		}
-	}
-}

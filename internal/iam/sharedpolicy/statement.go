@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -66,19 +65,6 @@ func (s rawStatement) principals() []string {
 		return texts(byKind["AWS"])
 	}
 	return texts(s.fields["Principal"])
-}
-
-func (s rawStatement) mayAllow(principal, action string) bool {
-	parsed, _ := arn.Parse(principal) // what is not an ARN has no account to match
-	named := slices.ContainsFunc(s.principals(), func(p string) bool {
-		return p == "*" || p == principal || shortPrincipal(p) == parsed.AccountID
-	})
-	covered := slices.ContainsFunc(texts(s.fields["Action"]), func(pattern string) bool {
-		matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(action)) // a bad pattern matches nothing
-		return matched
-	})
-	return slices.Contains(texts(s.fields["Effect"]), "Allow") &&
-		(named || s.fields["NotPrincipal"] != nil) && (covered || s.fields["NotAction"] != nil)
 }
 
 // deleted reports whether principal is the unique id that IAM shows in place

@@ -4,17 +4,15 @@
 package imagepull
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
-	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
 
 	"stackhand/internal/base/awscall"
+	"stackhand/internal/ecr/ecrimage"
 	"stackhand/internal/ecr/ecrname"
 	"stackhand/internal/ecr/ecrpolicy"
 	"stackhand/internal/lightsail/containerservice"
@@ -77,24 +75,13 @@ func Image(ctx context.Context, api API, s containerservice.Service, image ecrna
 	if verdict.Status != OK {
 		return verdict, nil
 	}
-	reference := cmp.Or(image.Digest, image.Tag, "latest")
-	id := types.ImageIdentifier{ImageTag: &reference}
-	if image.Digest != "" {
-		id = types.ImageIdentifier{ImageDigest: &reference}
+	switch err := ecrimage.Find(ctx, api, image, repositoryARN); {
+	case errors.Is(err, ecrimage.ErrNoImage):
+		return Verdict{Status: Blocked, Message: err.Error(), Fix: "push it first"}, nil
+	case err != nil:
+		return unread(err)
 	}
-	out, err := api.DescribeImages(ctx, &ecr.DescribeImagesInput{RepositoryName: &image.Repository, ImageIds: []types.ImageIdentifier{id}})
-	if _, noImage := errors.AsType[*types.ImageNotFoundException](err); noImage || err == nil && !slices.ContainsFunc(out.ImageDetails, active) {
-		return Verdict{Status: Blocked, Message: fmt.Sprintf("repository %q has no active image %q", image.Repository, reference), Fix: "push it first"}, nil
-	}
-	if err != nil {
-		return unread(ecrpolicy.Explain(err, image.Repository, repositoryARN))
-	}
-	return Verdict{Message: fmt.Sprintf("repository %q has the image %q", image.Repository, reference)}, nil
-}
-
-// active is false for an archived image, also while it is being restored.
-func active(image types.ImageDetail) bool {
-	return image.ImageStatus == "" || image.ImageStatus == types.ImageStatusActive
+	return Verdict{Message: fmt.Sprintf("repository %q has the image %q", image.Repository, ecrimage.Reference(image))}, nil
 }
 
 // Grant checks that the repository's policy lets the puller role pull. It includes Role and Region.

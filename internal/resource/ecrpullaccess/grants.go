@@ -29,9 +29,14 @@ const (
 	atOnce = 16
 )
 
+type ecrAPI interface {
+	ecrpolicy.API
+	ecrpolicy.TagsAPI
+}
+
 // Grants edits repositories' policies, for the resource and for repair.
 type Grants struct {
-	ecr       ecrpolicy.API
+	ecr       ecrAPI
 	lightsail containerservice.API
 	stacks    *stackrecord.Reader
 	store     *state.Store

@@ -110,6 +110,9 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 	if err := req.Skip(errors.Join(principals.refusal, ecrname.CheckPrefix(g.Repository, r.prefix))); err != nil {
 		return result, err
 	}
+	if err := r.checkConsent(ctx, req, g, claimed); err != nil {
+		return result, err
+	}
 
 	who, err := r.awaitPullers(ctx, g.Principals)
 	if err = cmp.Or(err, req.Skip(who.absence)); err != nil {

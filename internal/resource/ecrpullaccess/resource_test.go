@@ -22,7 +22,7 @@ const grantID = "ecr-pull-access:web"
 func TestGrantStoredFormats(t *testing.T) {
 	harness.Run(t, func(w *world) {
 		w.Repository("web")
-		w.CreateService("web")
+		w.ContainerService("web")
 		roleARN := w.SwitchPuller("web", true)
 		answer := w.Succeeds(harness.From("site", harness.Grant("PullAccess", "web", roleARN)))
 		const sid = "StackhandPull0b772bbbf706b8cc"
@@ -136,7 +136,7 @@ func TestGrantAllowsATrustedAccountWithoutLightsail(t *testing.T) {
 func TestGrantNamesTheRightAttribute(t *testing.T) {
 	harness.Run(t, func(w *world) {
 		w.Repository("web")
-		w.CreateService("web")
+		w.ContainerService("web")
 		w.Fails(harness.Grant("Grant", "web", w.Service("web").PrincipalARN), "use the PrincipalArn of a Custom::LightsailImagePullerRole")
 	})
 }

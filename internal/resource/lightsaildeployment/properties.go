@@ -75,7 +75,7 @@ func (p Properties) Validate() error {
 		seen[c.ContainerName] = true
 	}
 	if e := p.PublicEndpoint; e != nil {
-		if _, open := p.containers()[e.ContainerName].Ports[strconv.Itoa(int(e.ContainerPort))]; !open {
+		if _, open := p.containers(nil)[e.ContainerName].Ports[strconv.Itoa(int(e.ContainerPort))]; !open {
 			problems = append(problems, fmt.Errorf("PublicEndpoint names port %d of container %q, which no container's Ports has", e.ContainerPort, e.ContainerName))
 		}
 	}
@@ -105,8 +105,10 @@ func (c container) problems(nameTaken bool) []string {
 			problems = append(problems, fmt.Sprintf("Secrets[%d] needs a Variable of its own", i))
 		}
 		variables[s.Variable] = true
-		if _, err := valuefrom.Parse(s.ValueFrom); err != nil {
+		if reference, err := valuefrom.Parse(strings.TrimSpace(s.ValueFrom)); err != nil {
 			problems = append(problems, fmt.Sprintf("Secrets[%d] ValueFrom %v", i, err))
+		} else if reference.Parameter != nil && reference.Parameter.Public() {
+			problems = append(problems, fmt.Sprintf("Secrets[%d] ValueFrom is a public parameter, which cannot be tagged: put {{resolve:ssm:NAME}} in Environment", i))
 		}
 	}
 	ports := map[int32]bool{}
@@ -119,12 +121,26 @@ func (c container) problems(nameTaken bool) []string {
 	return problems
 }
 
-func (p Properties) containers() map[string]types.Container {
+// secrets returns the ValueFrom of each of the Secrets.
+func (p Properties) secrets() map[slot]string {
+	all := map[slot]string{}
+	for _, c := range p.Containers {
+		for _, s := range c.Secrets {
+			all[slot{container: c.ContainerName, variable: s.Variable}] = strings.TrimSpace(s.ValueFrom)
+		}
+	}
+	return all
+}
+
+func (p Properties) containers(values secretValues) map[string]types.Container {
 	containers := map[string]types.Container{}
 	for _, c := range p.Containers {
 		environment, ports := map[string]string{}, map[string]types.ContainerServiceProtocol{}
 		for _, v := range c.Environment {
 			environment[v.Variable] = v.Value
+		}
+		for _, s := range c.Secrets {
+			environment[s.Variable] = values[slot{container: c.ContainerName, variable: s.Variable}]
 		}
 		for _, p := range c.Ports {
 			ports[strconv.Itoa(int(p.Port))] = p.protocol()
@@ -156,10 +172,23 @@ func (p Properties) endpoint() *types.EndpointRequest {
 }
 
 // describe reports whether d is the deployment that the properties ask for.
-func (p Properties) describe(d types.ContainerServiceDeployment) bool {
+// If values is nil, a secret may have any value.
+func (p Properties) describe(d types.ContainerServiceDeployment, values secretValues) bool {
+	if values == nil {
+		values = p.secretsIn(d)
+	}
 	return reflect.DeepEqual(p.endpoint(), (*types.EndpointRequest)(d.PublicEndpoint)) &&
-		maps.EqualFunc(p.containers(), d.Containers, func(a, b types.Container) bool {
+		maps.EqualFunc(p.containers(values), d.Containers, func(a, b types.Container) bool {
 			return *a.Image == aws.ToString(b.Image) && slices.Equal(a.Command, b.Command) &&
 				maps.Equal(a.Environment, b.Environment) && maps.Equal(a.Ports, b.Ports)
 		})
+}
+
+// secretsIn returns the values that d has for the Secrets.
+func (p Properties) secretsIn(d types.ContainerServiceDeployment) secretValues {
+	values := secretValues{}
+	for at := range p.secrets() {
+		values[at] = d.Containers[at.container].Environment[at.variable]
+	}
+	return values
 }

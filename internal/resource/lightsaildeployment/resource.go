@@ -5,6 +5,7 @@ package lightsaildeployment
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -15,11 +16,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail/types"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/logctx"
 	"stackhand/internal/base/wait"
 	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/cfn/stackrecord"
 	"stackhand/internal/lightsail/containerservice"
 	"stackhand/internal/lightsail/deploylog"
 	"stackhand/internal/lightsail/imagepull"
@@ -41,9 +45,12 @@ type Settings struct {
 func New(cfg aws.Config, settings Settings) *customresource.Handler {
 	cfg = awscall.Configure(cfg)
 	return customresource.New(cfg, settings.Settings, &resource{
-		lightsail: lightsail.NewFromConfig(cfg),
-		ecr:       ecr.NewFromConfig(cfg),
-		prefix:    settings.ServicePrefix,
+		lightsail:  lightsail.NewFromConfig(cfg),
+		ecr:        ecr.NewFromConfig(cfg),
+		secrets:    secretsmanager.NewFromConfig(cfg),
+		parameters: ssm.NewFromConfig(cfg),
+		stacks:     stackrecord.NewReader(cfg),
+		prefix:     settings.ServicePrefix,
 	})
 }
 
@@ -57,9 +64,12 @@ type lightsailAPI interface {
 }
 
 type resource struct {
-	lightsail lightsailAPI
-	ecr       imagepull.API
-	prefix    string
+	lightsail  lightsailAPI
+	ecr        imagepull.API
+	secrets    *secretsmanager.Client
+	parameters *ssm.Client
+	stacks     *stackrecord.Reader
+	prefix     string
 }
 
 func (*resource) Issued(physicalID string) bool { return strings.HasPrefix(physicalID, idPrefix) }
@@ -77,10 +87,14 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 	if err != nil {
 		running = int64(aws.ToInt32(a.find(active).Version))
 	}
+	reason := fmt.Sprintf("deployment %d of %q succeeded", running, name)
+	if errors.Is(err, errNothingToUndo) {
+		reason, err = fmt.Sprintf("left %q as it is: %v", name, err), nil
+	}
 	return customresource.Result{
 		PhysicalID: idPrefix + name,
 		Attributes: map[string]string{"Url": a.service.URL, "Version": strconv.FormatInt(running, 10)},
-		Reason:     fmt.Sprintf("deployment %d of %q succeeded", running, name),
+		Reason:     reason,
 	}, err
 }
 
@@ -103,6 +117,8 @@ type attempt struct {
 	service     containerservice.Service
 	deployments []types.ContainerServiceDeployment
 	pull        pullCheck
+	// values is nil until prepare has run.
+	values secretValues
 }
 
 const (
@@ -119,20 +135,27 @@ func (a *attempt) start(ctx context.Context, s containerservice.Service) (bool, 
 	if err := a.list(ctx); err != nil {
 		return false, err
 	}
-	wanted, next, current := a.req.Properties, a.find(activating), a.find(active)
-	switch {
-	case wanted.describe(next):
-		return a.adopt(&next), nil
-	case wanted.describe(current) && next.Version == nil && !a.req.Revised:
-		return a.adopt(&current), nil
+	first, err := a.mustPrepare(ctx)
+	if first {
+		err = a.prepare(ctx)
 	}
-
-	if err := containerservice.CheckPrefix(s.Name, a.prefix); err != nil {
+	if err != nil {
 		return false, err
 	}
-	// Another's deployment may yet fail, and leave the one that we want running.
-	if wanted.describe(current) && !a.req.Revised {
+	wanted, next, current := a.req.Properties, a.find(activating), a.find(active)
+	running := wanted.describe(current, a.values) && !a.req.Revised
+	switch {
+	case wanted.describe(next, a.values):
+		return a.adopt(&next), nil
+	case running && next.Version == nil:
+		return a.adopt(&current), nil
+	case running:
+		// Another's deployment may yet fail, and leave the one that we want running.
 		return false, nil
+	}
+
+	if err := a.prepare(ctx); err != nil {
+		return false, err
 	}
 	if ready, err := a.canPull(ctx); !ready {
 		return false, err
@@ -141,11 +164,12 @@ func (a *attempt) start(ctx context.Context, s containerservice.Service) (bool, 
 		return false, err
 	}
 	logctx.From(ctx).Info("deploying", "service", s.Name)
+	containers := wanted.containers(a.values)
 	out, err := a.lightsail.CreateContainerServiceDeployment(awscall.Once(ctx), &lightsail.CreateContainerServiceDeploymentInput{
-		ServiceName: &s.Name, Containers: wanted.containers(), PublicEndpoint: wanted.endpoint(),
+		ServiceName: &s.Name, Containers: containers, PublicEndpoint: wanted.endpoint(),
 	})
 	if err != nil {
-		return false, redacted{cause: containerservice.Explain(err, s), redact: a.redactor()}
+		return false, explainRefusal(err, s, containers)
 	}
 	// If the reply does not name the deployment, the next listing does.
 	return out.ContainerService != nil && a.adopt(out.ContainerService.NextDeployment), nil
@@ -181,6 +205,14 @@ func (a *attempt) list(ctx context.Context) error {
 		a.deployments = deployments
 	}
 	return err
+}
+
+// latest returns the deployment that is starting, or else the one that is running.
+func (a *attempt) latest() types.ContainerServiceDeployment {
+	if next := a.find(activating); next.Version != nil {
+		return next
+	}
+	return a.find(active)
 }
 
 // find returns the deployment in a state that only one can be in, or the zero value.

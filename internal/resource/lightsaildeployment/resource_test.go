@@ -56,7 +56,7 @@ func TestRenamingARepositoryUnderARunningService(t *testing.T) {
 	harness.BothWays(t, func(w *world) {
 		w.Repository("web")
 		w.Deploys(example)
-		w.Must(w.CreateRepository("store", nil))
+		w.OpenRepository("store")
 		_, err := w.Try(sandbox.Deployment{Template: example}, "RepositoryName=store")
 		w.Contains(fmt.Sprint(err), "Renaming a repository")
 		w.WantRunning("web", 1, harness.ImageV1)
@@ -140,7 +140,7 @@ func TestAnImageOnItsWayBackFromTheArchiveIsNotDeployed(t *testing.T) {
 func TestAPublicImageNeedsNoRole(t *testing.T) {
 	harness.Run(t, func(w *world) {
 		w.Repository("web")
-		w.CreateService("web")
+		w.ContainerService("web")
 		w.OccupyService("web", "UPDATING", "", time.Minute)
 		w.Succeeds(harness.Deployment("nginx:latest", "", ""))
 		w.WantRunning("web", 1, "nginx:latest")
@@ -151,7 +151,7 @@ func TestRollbackToAVersionWhoseImageHasExpired(t *testing.T) {
 	expire := func(w *world) {
 		policy := w.Policy("web")
 		w.RemoveRepository("web")
-		w.Must(w.CreateRepository("web", nil))
+		w.OpenRepository("web")
 		w.SetPolicy("web", policy)
 		w.Push("web", sandbox.Image{Tags: []string{"v2"}})
 	}
@@ -231,7 +231,7 @@ func TestNoEnvironmentValueLeaks(t *testing.T) {
 			w.Fails(harness.Deployment(harness.ImageV1, "", `, "Environment": `+malformed), "invalid properties")
 		}
 		w.Fail("lightsail:CreateContainer", sandbox.Error{Code: "InvalidInputException", Message: "bad value hunter3"})
-		w.Fails(harness.Deployment(harness.ImageV1, "", environment), "bad value ${KEY}")
+		w.Fails(harness.Deployment(harness.ImageV1, "", environment), "InvalidInputException", "CloudTrail")
 
 		w.Wait()
 		told := w.Logs()

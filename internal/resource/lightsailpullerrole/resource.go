@@ -60,6 +60,11 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 	service := req.Properties.ServiceName
 	need := Need{Owner: state.Owner{StackID: req.Stack.ARN, LogicalID: req.LogicalID, PhysicalID: idPrefix + service}}
 	claimed, wasClaimed, _ := r.claims.Get(ctx, claimName(service, req)) // one that cannot be read is written afresh
+	if needsConsent(req, claimed) {
+		if err := r.checkConsent(ctx, req); err != nil {
+			return customresource.Result{}, err
+		}
+	}
 
 	err := r.turnOn(ctx, service, req.Confirm, func(ctx context.Context, lease *state.Lease, roleARN string) error {
 		need.PrincipalARN = roleARN
@@ -82,14 +87,22 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 // no other resource needs the role.
 func (r resource) Delete(ctx context.Context, req request) (result customresource.Result, err error) {
 	service := cmp.Or(strings.TrimPrefix(req.PhysicalID, idPrefix), req.Properties.ServiceName)
+	deactivate := req.Properties.DeactivateOnDelete
 	// Under the lease, a cancelled request has either written its claim or will not.
 	err = r.store.Hold(ctx, leaseName(service), req.Confirm, func(ctx context.Context, lease *state.Lease) error {
+		if deactivate {
+			// The claim stays, or a second delivery would not know. It stops counting once its resource has gone.
+			if need, _, err := r.claims.Get(ctx, claimName(service, req)); need.Refused || err != nil && !awscall.Lasting(err) {
+				deactivate = !need.Refused
+				return err
+			}
+		}
 		_, found, err := r.claims.Forget(ctx, lease, claimName(service, req))
 		result.Found = result.Found || found
 		return err
 	})
 	// With neither an id nor a claim, this resource never had the role.
-	if err != nil || !req.Properties.DeactivateOnDelete || req.PhysicalID == "" && !result.Found {
+	if err != nil || !deactivate || req.PhysicalID == "" && !result.Found {
 		result.Reason = fmt.Sprintf("left the puller role of %q as it is", service)
 		return result, err
 	}

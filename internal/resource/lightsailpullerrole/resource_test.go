@@ -16,7 +16,7 @@ const pullerID = "lightsail-puller-role:web"
 
 func TestPullerAnswersWithTheARNAsSoonAsThereIsOne(t *testing.T) {
 	harness.BothWays(t, func(w *world) {
-		w.CreateService("web")
+		w.ContainerService("web")
 		var answer sandbox.Answer
 		w.Within(32*time.Second, func() { answer = w.Succeeds(harness.Puller("Role", "web", false)) }) // activation takes 30
 		roleARN := w.Service("web").PullerARN
@@ -34,7 +34,7 @@ func TestPullerAnswersWithTheARNAsSoonAsThereIsOne(t *testing.T) {
 
 func TestPullerMakesNoUpdateWhenTheRoleIsOn(t *testing.T) {
 	harness.Run(t, func(w *world) {
-		w.CreateService("web")
+		w.ContainerService("web")
 		w.SwitchPuller("web", true)
 		first := harness.Puller("Role", "web", false)
 		w.Within(time.Second, func() { w.Succeeds(first) })
@@ -46,7 +46,7 @@ func TestPullerMakesNoUpdateWhenTheRoleIsOn(t *testing.T) {
 func TestPullerWaitsOutABusyServiceAcrossInvocations(t *testing.T) {
 	harness.Run(t, func(w *world) {
 		w.Configure(harness.Provider{Timeout: time.Minute})
-		w.CreateService("web")
+		w.ContainerService("web")
 		w.OccupyService("web", "DEPLOYING", "EVALUATING_HEALTH_CHECK", 3*time.Minute)
 		answer := w.Succeeds(harness.Puller("Role", "web", false))
 		harness.Want(w, "PrincipalArn", answer.Data["PrincipalArn"], w.Service("web").PullerARN)
@@ -57,7 +57,7 @@ func TestPullerWaitsOutABusyServiceAcrossInvocations(t *testing.T) {
 
 func TestPullerTriesAgainWhenAnotherCallerGetsInFirst(t *testing.T) {
 	harness.Run(t, func(w *world) {
-		w.CreateService("web")
+		w.ContainerService("web")
 		defer w.During("lightsail:Update", time.Millisecond, func() { w.OccupyService("web", "DEPLOYING", "", time.Minute) })()
 		w.Succeeds(harness.Puller("Role", "web", false))
 		harness.Want(w, "updates", w.Writes(), 2)
@@ -78,7 +78,7 @@ func TestPullerFailsFastAndItsDeleteSucceeds(t *testing.T) {
 	} {
 		t.Run(reason, func(t *testing.T) {
 			harness.BothWays(t, func(w *world) {
-				w.CreateService("web")
+				w.ContainerService("web")
 				arrange(w)
 				req := harness.Puller("Role", "web", true)
 				w.Within(10*time.Second, func() { w.Succeeds(harness.DeleteOf(req, w.Fails(req, reason).PhysicalID)) })
@@ -105,14 +105,14 @@ func TestPullerDelete(t *testing.T) {
 			w.Destroy(sandbox.Deletion{Stack: "other", Retain: []string{"Role"}})
 		}},
 		"is not held back by a service with a longer name": {deactivate: true, then: func(w *world) {
-			w.CreateService("web-2")
+			w.ContainerService("web-2")
 			anotherStack(w, harness.Puller("Role", "web-2", false))
 		}},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			harness.BothWays(t, func(w *world) {
-				w.CreateService("web")
+				w.ContainerService("web")
 				w.Deploys(harness.StackOf(harness.Puller("Role", "web", test.deactivate)))
 				test.then(w)
 				w.Destroy(sandbox.Deletion{})
@@ -130,8 +130,8 @@ func anotherStack(w *world, resource sandbox.Request) {
 
 func TestPullerRenamesAndReplacements(t *testing.T) {
 	harness.BothWays(t, func(w *world) {
-		w.CreateService("web")
-		w.CreateService("api")
+		w.ContainerService("web")
+		w.ContainerService("api")
 		w.Deploys(harness.StackOf(harness.Puller("Role", "web", true)))
 		w.RollsBack(harness.StackOf(harness.Puller("Renamed", "web", true)))
 		w.Deploys(harness.StackOf(harness.Puller("Renamed", "web", true)))
@@ -147,7 +147,7 @@ func TestPullerRenamesAndReplacements(t *testing.T) {
 
 func TestPullerCreatedWhileAnotherDeactivatesEndsUpOn(t *testing.T) {
 	harness.BothWays(t, func(w *world) {
-		w.CreateService("web")
+		w.ContainerService("web")
 		w.Deploys(harness.StackOf(harness.Puller("Role", "web", true)))
 		wait := w.During("lightsail:Update", 3*time.Second, func() { anotherStack(w, harness.Puller("Role", "web", false)) })
 		w.Destroy(sandbox.Deletion{})
@@ -158,7 +158,7 @@ func TestPullerCreatedWhileAnotherDeactivatesEndsUpOn(t *testing.T) {
 
 func TestPullerRollsBackPastAVanishedService(t *testing.T) {
 	harness.BothWays(t, func(w *world) {
-		w.CreateService("web")
+		w.ContainerService("web")
 		req := harness.Puller("Role", "web", false)
 		roleARN := w.Succeeds(req).Data["PrincipalArn"]
 		w.RemoveService("web")
@@ -169,8 +169,8 @@ func TestPullerRollsBackPastAVanishedService(t *testing.T) {
 
 func TestPullerWritesOnlyWhileAwaited(t *testing.T) {
 	harness.Run(t, func(w *world) {
-		w.CreateService("web")
-		w.CreateService("api")
+		w.ContainerService("web")
+		w.ContainerService("api")
 		req := harness.Puller("Role", "web", true)
 		w.Succeeds(req)
 		w.Unasked(harness.DeleteOf(req, pullerID))
@@ -189,8 +189,8 @@ func TestRollbackForgetsTheServiceOfACancelledPuller(t *testing.T) {
 	for _, service := range []string{"api", "web"} {
 		t.Run(service, func(t *testing.T) {
 			harness.Run(t, func(w *world) {
-				w.CreateService("web")
-				w.CreateService("api")
+				w.ContainerService("web")
+				w.ContainerService("api")
 				before, after := harness.Puller("Role", "web", false), harness.Puller("Role", service, true)
 				w.Succeeds(before)
 				w.Cancels(harness.UpdateOf(before, after, pullerID))
@@ -210,7 +210,7 @@ func TestWhatStopsAPullerDoesNotStopItsRollback(t *testing.T) {
 	} {
 		t.Run(cause, func(t *testing.T) {
 			harness.Run(t, func(w *world) {
-				w.CreateService("web")
+				w.ContainerService("web")
 				before, after := harness.Puller("Role", "web", false), harness.Puller("Role", "web", true)
 				roleARN := w.Succeeds(before).Data["PrincipalArn"]
 				w.SwitchPuller("web", false)

@@ -30,6 +30,8 @@ var errNotNeeded = errors.New("no resource needs the role")
 type Need struct {
 	state.Owner
 	PrincipalARN string `json:"principalArn"`
+	// Refused is set while the resource's properties ask for a DeactivateOnDelete that it was refused.
+	Refused bool `json:"deactivateRefused,omitempty"`
 }
 
 // Claims holds every Need, as SERVICE#STACKID#LOGICALID.

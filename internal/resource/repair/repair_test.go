@@ -22,7 +22,8 @@ import (
 
 type world = harness.World
 
-var example = examples.Template("lightsail.yaml")
+// example lacks PrivateRegistryAccess, as that of 0.1.0 did, so an update of its service turns the role off.
+var example = strings.Replace(examples.Template("lightsail.yaml"), "{IsActive: true}", "{}", 1)
 
 const (
 	grantID        = "ecr-pull-access:web"
@@ -46,7 +47,7 @@ func TestRepairRestoresWipedStatements(t *testing.T) {
 
 // wipeGrants grants a puller role from so many stacks, so many times each, and wipes the policy.
 func wipeGrants(w *world, stacks, each int) {
-	w.CreateService("web")
+	w.ContainerService("web")
 	roleARN := w.SwitchPuller("web", true)
 	for i := range stacks * each {
 		req := harness.Grant(fmt.Sprint("Grant", i), "web", roleARN)
@@ -84,7 +85,7 @@ func TestRepairOutlastsThrottlingThatALeaseWouldNot(t *testing.T) {
 func TestRepairFollowsARoleInEveryRepository(t *testing.T) {
 	harness.BothWays(t, func(w *world) {
 		w.Repository("web")
-		w.CreateService("web")
+		w.ContainerService("web")
 		w.Repository("store")
 		roleARN := w.SwitchPuller("web", true)
 		w.Deploys(harness.StackOf(harness.Puller("Role", "web", false), harness.Grant("A", "web", roleARN), harness.Grant("B", "web", roleARN, harness.AppRole), harness.Grant("C", "store", roleARN)))
@@ -107,7 +108,7 @@ func TestOneGrantDoesNotStopTheRepairOfAnother(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			harness.Run(t, func(w *world) {
 				w.Repository("web")
-				w.CreateService("web")
+				w.ContainerService("web")
 				w.Deploys(harness.StackOf(harness.Grant("A", "web", w.SwitchPuller("web", true)), harness.Grant("B", "web", harness.AppRole)))
 				w.SetPolicy("web", "")
 				arrange(w)
@@ -174,7 +175,7 @@ func TestAGrantNeedsItsPullerRole(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			harness.BothWays(t, func(w *world) {
 				w.Repository("web")
-				w.CreateService("web")
+				w.ContainerService("web")
 				req := harness.Grant("Grant", "web", w.SwitchPuller("web", true), harness.AppRole)
 				w.Succeeds(req)
 				vanish(w)
@@ -219,7 +220,7 @@ func TestRepairRestoresNothingThatWasGivenUp(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			harness.BothWays(t, func(w *world) {
 				w.Repository("web")
-				w.CreateService("web")
+				w.ContainerService("web")
 				w.Repository("store")
 				w.Deploys(harness.StackOf(harness.Grant("Grant", "web", harness.AppRole), harness.Puller("Role", "web", false)))
 				giveUp(w)
@@ -241,7 +242,7 @@ func TestRepairRacingWithAChange(t *testing.T) {
 			t.Run(name+" during "+action, func(t *testing.T) {
 				harness.Run(t, func(w *world) {
 					w.Repository("web")
-					w.CreateService("web")
+					w.ContainerService("web")
 					req := harness.Grant("Grant", "web", w.SwitchPuller("web", true))
 					w.Succeeds(req)
 					w.SetPolicy("web", harness.Theirs)
@@ -267,7 +268,7 @@ func TestRepairRacingWithADeactivatingDelete(t *testing.T) {
 		t.Run(action, func(t *testing.T) {
 			harness.Run(t, func(w *world) {
 				w.Repository("web")
-				w.CreateService("web")
+				w.ContainerService("web")
 				req := harness.Puller("Role", "web", true)
 				w.Succeeds(req)
 				w.SwitchPuller("web", false)
@@ -339,18 +340,4 @@ func TestSampleEventsDoRealWork(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestRepairsSampleEventsRestoreWhatIsRecorded(t *testing.T) {
-	harness.Run(t, func(w *world) {
-		w.Repository("web")
-		w.Must(seed.Lightsail(w.Ctx, w.Cloud))
-		w.Deploys(harness.StackOf(harness.Grant("Grant", "site-web", harness.AppRole), harness.Puller("Role", "site-web", false)))
-		w.SetPolicy("site-web", "")
-		w.SwitchPuller("site-web", false)
-		invokeSample(w, w.Repair, "repair/repository")
-		invokeSample(w, w.Repair, "repair/service")
-		harness.Want(w, "the grant", w.Granted("site-web", "Grant"), harness.AppRole)
-		harness.Want(w, "the role is on", w.PullerOn("site-web"), true)
-	})
 }
