@@ -12,14 +12,15 @@ PARAMETERS ?=
 SAM_FLAGS ?=
 # BENCH_FLAGS may hold -quick or -only NAME.
 BENCH_FLAGS ?=
-VERSION ?= $(shell git describe --tags --always --abbrev=12 --dirty 2>/dev/null || echo unknown)
+# PLATFORMS are what `make release` builds the CLI for.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST ?= dist
 
 # One set of flags, so that builds are reproducible and share the compiled AWS SDK with the tests.
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
-.PHONY: demo test race lint integration bench deploy dist binary
+.PHONY: demo test race lint integration bench deploy dist release binary
 
 demo:
 	@go run ./cmd/stackhand demo
@@ -31,11 +32,13 @@ test:
 race:
 	CGO_ENABLED=1 go test -race ./...
 
-# lint, integration and bench need .ci/install-tools to have run.
+# lint, integration, bench and release need .ci/install-tools to have run.
 lint:
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go vet -tags integration ./...
 	.tools/conda/bin/golangci-lint run
+	npm run --prefix cdk build
+	npm run --prefix cdk lint
 
 integration:
 	go test -tags integration -count=1 -p 1 -timeout 40m ./integration/...
@@ -49,11 +52,14 @@ deploy:
 	sam deploy --parameter-overrides Architecture=$(ARCH) $(PARAMETERS) $(SAM_FLAGS)
 
 dist:
-	go run ./tools/dist -arch '$(ARCH)' -version '$(VERSION)' -out '$(DIST)'
+	go run ./tools/dist -arch '$(ARCH)' -out '$(DIST)'
+
+release:
+	go run ./tools/dist -arch '$(ARCH)' -out '$(DIST)' -release -platforms '$(PLATFORMS)'
 
 # binary builds PACKAGE as OUTPUT.
 binary:
-	go build -tags lambda.norpc -ldflags '-s -w $(LDFLAGS_X)' -o '$(OUTPUT)' $(PACKAGE)
+	go build -tags lambda.norpc -ldflags '-s -w' -o '$(OUTPUT)' $(PACKAGE)
 
 # sam build runs build-<LogicalId>.
 function = GOOS=linux GOARCH=$(FUNCTION_GOARCH) $(MAKE) --no-print-directory binary PACKAGE=./functions/$(1) \

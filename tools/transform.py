@@ -17,6 +17,7 @@ with open(sys.argv[1], encoding="utf-8") as source:
     template = yaml_parse(source.read())
 # sam deploy would have uploaded the code by now.
 for resource in template["Resources"].values():
-    if "CodeUri" in resource.get("Properties", {}):
-        resource["Properties"]["CodeUri"] = "s3://bucket/function.zip"
+    properties = resource.get("Properties", {})
+    if "CodeUri" in properties:
+        properties["CodeUri"] = "s3://bucket/" + properties["CodeUri"]
 json.dump(transform(template, {}, NoManagedPolicies()), sys.stdout, indent=1)

@@ -1,11 +1,12 @@
-// Command dist writes a release that deploys with no Go toolchain: a zip for
-// each function, a template that points at them, the CLI, and checksums. The
-// same commit and Go version give the same bytes. Run it with `make dist`.
+// Command dist writes the files that deploy the provider with no Go toolchain.
+// The same commit and tool versions give the same bytes. Run it with
+// `make dist`, or with `make release` for every form.
 package main
 
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"flag"
 	"fmt"
@@ -13,12 +14,11 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 )
 
 const samconfig = `version = 0.1
@@ -31,115 +31,109 @@ fail_on_empty_changeset = false
 parameter_overrides = "Architecture=%s"
 `
 
+// A distribution is the files built so far.
+type distribution struct {
+	arch    string
+	scratch string            // a directory for what the tools write
+	files   map[string][]byte // by path in the output directory
+	zips    map[string]string // each function's zip in files, by logical id
+}
+
 func main() {
 	arch := flag.String("arch", "", "the functions' architecture")
-	version := flag.String("version", "", "what stackhand --version prints")
 	out := flag.String("out", "", "the directory to write")
+	release := flag.Bool("release", false, "also write stackset.yaml and the npm package")
+	platforms := flag.String("platforms", "", "more platforms to build the CLI for, like \"linux/amd64 darwin/arm64\"")
 	flag.Parse()
-	if err := run(*arch, *version, *out); err != nil {
+	if err := run(context.Background(), *arch, *out, *release, strings.Fields(*platforms)); err != nil {
 		fmt.Fprintln(os.Stderr, "dist:", err)
 		os.Exit(1)
 	}
 }
 
-func run(arch, version, out string) error {
+func run(ctx context.Context, arch, out string, release bool, platforms []string) error {
 	scratch, err := os.MkdirTemp("", "stackhand-dist")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	built := filepath.Join(scratch, "bootstrap")
 
-	template, functions, err := packagedTemplate(arch)
-	if err != nil {
+	d := &distribution{arch: arch, scratch: scratch, files: map[string][]byte{}}
+	if d.files["LICENSE"], err = os.ReadFile("LICENSE"); err != nil {
 		return err
 	}
-	files := map[string][]byte{"template.yaml": template, "samconfig.toml": fmt.Appendf(nil, samconfig, arch)}
-	for logicalID, name := range functions {
-		binary, err := build(built, "build-"+logicalID, "ARCH="+arch, "ARTIFACTS_DIR="+scratch)
-		if err == nil {
-			files[name], err = zipped(binary)
-		}
-		if err != nil {
+	if err := d.addProvider(ctx); err != nil {
+		return err
+	}
+	if release {
+		if err := d.addRelease(ctx); err != nil {
 			return err
 		}
 	}
-	if files["stackhand"], err = build(built, "binary", "PACKAGE=./cmd/stackhand", "OUTPUT="+built, "LDFLAGS_X=-X main.version="+version); err != nil {
+	if err := d.addCLIs(ctx, platforms); err != nil {
 		return err
 	}
-	return write(out, files)
+
+	var sums []byte
+	for _, name := range slices.Sorted(maps.Keys(d.files)) {
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(d.files[name]), name)
+	}
+	d.files["SHA256SUMS"] = sums
+	fmt.Printf("%s", sums)
+	return write(out, d.files)
 }
 
-// packagedTemplate points each function at a zip, and returns the zips' names by logical id.
-func packagedTemplate(arch string) ([]byte, map[string]string, error) {
-	source, err := os.ReadFile("template.yaml")
-	if err != nil {
-		return nil, nil, err
+// addProvider adds a zip for each function, and what SAM needs to deploy them.
+func (d *distribution) addProvider(ctx context.Context) (err error) {
+	if d.files["template.yaml"], d.zips, err = packagedTemplate(d.arch); err != nil {
+		return err
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(source, &document); err != nil {
-		return nil, nil, err
-	}
-	root := document.Content[0]
-	expand(root)
-
-	// The binaries are already built, so no other architecture can work.
-	architecture := field(field(root, "Parameters"), "Architecture")
-	field(architecture, "Default").Value = arch
-	field(architecture, "AllowedValues").Content = []*yaml.Node{{Kind: yaml.ScalarNode, Value: arch}}
-
-	zips := map[string]string{}
-	for entry := range slices.Chunk(field(root, "Resources").Content, 2) {
-		logicalID, resource := entry[0].Value, entry[1]
-		if field(resource, "Type").Value != "AWS::Serverless::Function" {
-			continue
+	d.files["samconfig.toml"] = fmt.Appendf(nil, samconfig, d.arch)
+	for logicalID, name := range d.zips {
+		binary, err := d.build(ctx, "build-"+logicalID, "ARCH="+d.arch, "ARTIFACTS_DIR="+d.scratch)
+		if err != nil {
+			return err
 		}
-		properties := field(resource, "Properties")
-		zips[logicalID] = strings.TrimPrefix(field(properties, "FunctionName").Value, "${AWS::StackName}-") + ".zip"
-		field(properties, "CodeUri").Value = zips[logicalID]
-		at := slices.Index(resource.Content, field(resource, "Metadata"))
-		resource.Content = slices.Delete(resource.Content, at-1, at+1)
-	}
-
-	var packaged bytes.Buffer
-	encoder := yaml.NewEncoder(&packaged)
-	encoder.SetIndent(2)
-	err = encoder.Encode(&document)
-	return packaged.Bytes(), zips, err
-}
-
-// expand writes out every alias and merge, which SAM reads but CloudFormation does not.
-func expand(node *yaml.Node) {
-	if node.Kind == yaml.AliasNode {
-		*node = *node.Alias
-	}
-	node.Anchor = ""
-	for _, child := range node.Content {
-		expand(child)
-	}
-	if node.Kind == yaml.MappingNode && len(node.Content) > 0 && node.Content[0].Tag == "!!merge" {
-		node.Content = slices.Concat(node.Content[1].Content, node.Content[2:])
-	}
-}
-
-// field panics if the key is absent: the template is ours, and tests package it.
-func field(mapping *yaml.Node, key string) *yaml.Node {
-	for entry := range slices.Chunk(mapping.Content, 2) {
-		if entry[0].Value == key {
-			return entry[1]
+		if d.files[name], err = zipped(binary); err != nil {
+			return err
 		}
 	}
-	panic(fmt.Sprintf("template.yaml:%d has no %s", mapping.Line, key))
+	return nil
 }
 
-// build runs make, and returns the file that it writes.
-func build(output string, args ...string) ([]byte, error) {
-	cmd := exec.Command("make", append([]string{"--silent"}, args...)...)
+// addCLIs adds the CLI for this machine, and for each platform.
+func (d *distribution) addCLIs(ctx context.Context, platforms []string) (err error) {
+	variables := map[string][]string{"stackhand": nil}
+	for _, platform := range platforms {
+		goos, goarch, ok := strings.Cut(platform, "/")
+		if !ok {
+			return fmt.Errorf("the platform %q is not like linux/amd64", platform)
+		}
+		name := "stackhand-" + goos + "-" + goarch
+		if goos == "windows" {
+			name += ".exe"
+		}
+		variables[name] = []string{"GOOS=" + goos, "GOARCH=" + goarch}
+	}
+	for name, platform := range variables {
+		if d.files[name], err = d.build(ctx, "binary", append(platform, "PACKAGE=./cmd/stackhand", "OUTPUT="+d.built())...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// built is where make is told to put a binary.
+func (d *distribution) built() string { return filepath.Join(d.scratch, "bootstrap") }
+
+// build runs make, and returns the binary that it writes.
+func (d *distribution) build(ctx context.Context, target string, variables ...string) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, "make", append([]string{"--silent", target}, variables...)...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("make %s: %w", args[0], err)
+		return nil, fmt.Errorf("make %s: %w", target, err)
 	}
-	return os.ReadFile(output)
+	return os.ReadFile(d.built())
 }
 
 func zipped(bootstrap []byte) ([]byte, error) {
@@ -157,25 +151,20 @@ func zipped(bootstrap []byte) ([]byte, error) {
 	return archive.Bytes(), err
 }
 
-// write puts the files in dir, with their checksums in SHA256SUMS.
+// write puts the files in dir. Only the CLIs are executable.
 func write(dir string, files map[string][]byte) error {
-	var sums []byte
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(files[name]), name)
-	}
-	files["SHA256SUMS"] = sums
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
 	for name, content := range files {
 		mode := fs.FileMode(0o644)
-		if name == "stackhand" {
+		if extension := path.Ext(name); strings.HasPrefix(name, "stackhand") && (extension == "" || extension == ".exe") {
 			mode = 0o755
 		}
-		if err := os.WriteFile(filepath.Join(dir, name), content, mode); err != nil {
+		target := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(target, content, mode); err != nil {
 			return err
 		}
 	}
-	fmt.Printf("%s", sums)
 	return nil
 }

@@ -1,9 +1,9 @@
 import { CfnOutput, Stack } from 'aws-cdk-lib'
 import { Role } from 'aws-cdk-lib/aws-iam'
 import { Construct } from 'constructs'
-import { ServiceAccountTrust } from '../stackhand'
+import { ServiceAccountTrust } from 'stackhand'
 
-/** Lets a service account assume a role that another team owns. */
+/** Lets two service accounts assume a role that another team owns. */
 export class PodStack extends Stack {
   constructor(scope: Construct, id: string) {
     super(scope, id)
@@ -11,7 +11,7 @@ export class PodStack extends Stack {
       role: Role.fromRoleName(this, 'Role', 'reports-reader'),
       clusterName: 'main',
       namespace: 'reports',
-      serviceAccount: 'exporter',
+      serviceAccount: ['exporter', 'archiver'],
     })
     new CfnOutput(this, 'RoleArn', { value: trust.roleArn })
   }

@@ -4,7 +4,7 @@ import { Cluster, ContainerImage, FargateService, FargateTaskDefinition } from '
 import { FileSystem } from 'aws-cdk-lib/aws-efs'
 import { AnyPrincipal, Effect, PolicyDocument, PolicyStatement } from 'aws-cdk-lib/aws-iam'
 import { Construct } from 'constructs'
-import { TaskAccess } from '../stackhand'
+import { TaskAccess } from 'stackhand'
 
 /** A Fargate service with an image URI and an EFS access point, neither of which CDK grants. */
 export class WorkerStack extends Stack {

@@ -1,29 +1,40 @@
-import { IRole, Role } from 'aws-cdk-lib/aws-iam'
+import { CfnRole, IRole } from 'aws-cdk-lib/aws-iam'
 import { Construct } from 'constructs'
-import { StackhandProps, stackhandResource } from './provider'
+import { StackhandProps, stackhandResource } from './resource'
+import { requireLocal } from './target'
 
 export interface ServiceAccountTrustProps extends StackhandProps {
   /** An imported role, tagged `stackhand:eks-cluster=<cluster name>` by its owner. */
   readonly role: IRole
+  /** A cluster in this account and region. */
   readonly clusterName: string
+  /** The Kubernetes namespace. */
   readonly namespace: string
-  readonly serviceAccount: string
-  /** Defaults to `IRSA`. */
+  /** The service account's name, or several in that namespace. */
+  readonly serviceAccount: string | string[]
+  /**
+   * `IRSA` or `PodIdentity`.
+   * @default "IRSA"
+   */
   readonly mode?: 'IRSA' | 'PodIdentity'
-  /** Creates the cluster's OIDC provider if there is none. Defaults to false. */
+  /**
+   * Creates the cluster's OIDC provider if there is none.
+   * @default false
+   */
   readonly createOidcProvider?: boolean
 }
 
-/** Lets one Kubernetes service account assume a role that is defined elsewhere. */
+/** Lets Kubernetes service accounts assume a role that is defined elsewhere. */
 export class ServiceAccountTrust extends Construct {
-  /** Resolves only once the trust is in place. */
+  /** The role's ARN. It resolves only once the trust is in place. */
   readonly roleArn: string
 
   constructor(scope: Construct, id: string, props: ServiceAccountTrustProps) {
     super(scope, id)
-    if (Role.isRole(props.role)) {
+    if (CfnRole.isCfnRole(props.role.node.defaultChild)) {
       throw new Error(`${props.role.node.path} is defined in this app, whose next update of it would drop the statement: put the trust in its assumedBy instead`)
     }
+    requireLocal(this, props.role, props.role.roleArn)
     this.roleArn = stackhandResource(this, 'EKSServiceAccountTrust', props, {
       RoleName: props.role.roleName,
       ClusterName: props.clusterName,

@@ -1,15 +1,23 @@
-import { Aspects } from 'aws-cdk-lib'
+import { Aspects, Stage } from 'aws-cdk-lib'
 import { BaseService, TaskDefinition } from 'aws-cdk-lib/aws-ecs'
 import { CfnRole, IRole } from 'aws-cdk-lib/aws-iam'
 import { IKey } from 'aws-cdk-lib/aws-kms'
 import { Construct } from 'constructs'
-import { StackhandProps, stackhandResource } from './provider'
+import { StackhandProps, stackhandResource } from './resource'
 
 export interface TaskAccessProps extends StackhandProps {
+  /** The task. Its execution role and task role must be tagged `stackhand:task-access=true`. */
   readonly taskDefinition: TaskDefinition
-  /** Keys that the provider cannot find out for itself, such as that of another account's secret. */
-  readonly kmsKeys?: readonly IKey[]
-  readonly pullThroughCachePrefixes?: readonly string[]
+  /**
+   * Keys that the provider cannot find out for itself, such as that of another account's secret.
+   * @default - none
+   */
+  readonly kmsKeys?: IKey[]
+  /**
+   * The prefixes of the ECR pull through cache rules that the task's images use.
+   * @default - none
+   */
+  readonly pullThroughCachePrefixes?: string[]
 }
 
 const OPT_IN_TAG = 'stackhand:task-access'
@@ -21,8 +29,9 @@ const OPT_IN_TAG = 'stackhand:task-access'
  * tag them: removing it would remove the tag first, and so forbid its own Delete.
  */
 export class TaskAccess extends Construct {
-  /** Resolves only once the access is in place. */
+  /** The task definition's ARN. It resolves only once the access is in place. */
   readonly taskDefinitionArn: string
+  /** What the provider could not derive, joined by `; `. */
   readonly warnings: string
 
   constructor(scope: Construct, id: string, props: TaskAccessProps) {
@@ -36,12 +45,10 @@ export class TaskAccess extends Construct {
     this.taskDefinitionArn = resource.getAttString('TaskDefinitionArn')
     this.warnings = resource.getAttString('Warnings')
 
-    const roles = [taskDefinition.obtainExecutionRole(), taskDefinition.taskRole]
-    this.node.addValidation({
-      validate: () => roles.filter(untagged).map((role) => `${role.node.path} has not opted in: add Tags.of(taskDefinition).add('${OPT_IN_TAG}', 'true')`),
-    })
+    const roles = new Set([taskDefinition.obtainExecutionRole(), taskDefinition.taskRole])
+    this.node.addValidation({ validate: () => [...roles].flatMap((role) => missingTag(role, taskDefinition)) })
     // Every service in the app that runs the task waits for its access, whenever it is defined.
-    Aspects.of(this.node.root).add({
+    Aspects.of(Stage.of(this)!).add({
       visit: (construct) => {
         if (construct instanceof BaseService && construct.taskDefinition === taskDefinition) {
           construct.node.defaultChild?.node.addDependency(this)
@@ -52,7 +59,15 @@ export class TaskAccess extends Construct {
 }
 
 /** An imported role's tags cannot be seen here. The resource checks those when it is deployed. */
-function untagged(role: IRole): boolean {
+function missingTag(role: IRole, taskDefinition: TaskDefinition): string[] {
   const resource = role.node.defaultChild
-  return CfnRole.isCfnRole(resource) && resource.tags.tagValues()[OPT_IN_TAG] !== 'true'
+  if (!CfnRole.isCfnRole(resource) || resource.tags.tagValues()[OPT_IN_TAG] === 'true') {
+    return []
+  }
+  // Not `role`, which may be the wrapper that withoutPolicyUpdates() returns. A tag on that reaches nothing.
+  const { path } = resource.node.scope!.node
+  const add = `.add('${OPT_IN_TAG}', 'true')`
+  return resource.node.scopes.includes(taskDefinition)
+    ? [`${path} has not opted in: add Tags.of(taskDefinition)${add}`]
+    : [`${path} has not opted in: add Tags.of(role)${add}, where role is the Role at that path`]
 }

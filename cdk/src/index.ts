@@ -1,0 +1,8 @@
+export * from './auto-delete-images'
+export { ImagePullerRole, ImagePullerRoleProps } from './image-puller-role'
+export * from './lightsail-deployment'
+export { ProviderStack, ProviderStackProps } from './provider-stack'
+export * from './pull-access'
+export { StackhandProps } from './resource'
+export * from './service-account-trust'
+export * from './task-access'

@@ -1,5 +1,0 @@
-export * from './auto-delete-images'
-export * from './lightsail'
-export type { StackhandProps } from './provider'
-export * from './service-account-trust'
-export * from './task-access'
