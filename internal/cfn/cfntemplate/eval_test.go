@@ -95,6 +95,7 @@ func TestWaysOfWritingATemplate(t *testing.T) {
 		"a repeated key":    {template: preamble + "DeletionPolicy: Retain\n    DeletionPolicy: Delete", want: "unknown"},
 		"a macro":           {template: preamble + "Fn::Transform: {Name: AWS::Include}", want: "unknown"},
 		"another resource":  {template: "Resources: {Other: {Type: x}}", want: "unknown"},
+		"lost characters":   {template: "Description: ? Registry\nMetadata: {City: M?nchen, Sign: ?}\n" + "Resources: {Repo: {DeletionPolicy: Retain?}}", want: "Retain?"},
 		"Windows":           {template: "\ufeff" + strings.ReplaceAll(preamble+"DeletionPolicy: Retain\n", "\n", "\r\n"), want: "Retain"},
 		"JSON": {
 			template: "{\n\t\"Description\": \"\\ud83d\\ude00\\/\",\n\t\"Conditions\": {\"On\": {\"Fn::Equals\": [{\"Ref\": \"Flag\"}, true]}},\n" +

@@ -15,7 +15,22 @@ type yamlParser struct {
 	err error
 }
 
+// lostCharacter is in Unicode's private area, and means nothing to YAML.
+const lostCharacter = "\uF8FF"
+
+// parseYAML also reads what GetTemplate returns. That has a ? for each character
+// outside ASCII, and YAML takes some of those for syntax.
 func parseYAML(body string) (Value, error) {
+	root, err := parseDocument(body)
+	if err != nil && !errors.Is(err, errTooDeep) && !errors.Is(err, errTooMuch) && strings.Contains(body, "?") {
+		if root, again := parseDocument(strings.ReplaceAll(body, "?", lostCharacter)); again == nil {
+			return root, nil
+		}
+	}
+	return root, err
+}
+
+func parseDocument(body string) (Value, error) {
 	var document, next yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(body))
 	err := decoder.Decode(&document)
@@ -77,9 +92,9 @@ func (p *yamlParser) untagged(node *yaml.Node, depth int) Value {
 	case node.Tag == "!!null":
 		return Value{}
 	case node.Style == 0:
-		return unquoted(node.Value)
+		return unquoted(strings.ReplaceAll(node.Value, lostCharacter, "?"))
 	default:
-		return Text(node.Value)
+		return Text(strings.ReplaceAll(node.Value, lostCharacter, "?"))
 	}
 }
 

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"stackhand/internal/base/awscall"
+	"stackhand/internal/cli/credentials"
+	"stackhand/internal/cli/findings"
+	"stackhand/internal/cli/plan"
+	"stackhand/internal/cli/stackmodel"
+)
+
+func init() {
+	more = append(more, kong.DynamicCommand("plan", "Say what a deploy will do to your images, and whether its tasks and services can start.", "", &planCommand{}))
+}
+
+type planCommand struct {
+	New string `arg:"" name:"TEMPLATE" help:"The template, or the cdk.out folder, that you are about to deploy."`
+
+	From          string   `xor:"old" placeholder:"TEMPLATE" help:"The template or cdk.out that is deployed now. With neither this nor --stack, it is a first deploy."`
+	Stack         string   `xor:"old" placeholder:"NAME" help:"Read what is deployed from this stack. Only this flag needs credentials."`
+	Parameter     []string `sep:"none" placeholder:"KEY=VALUE" help:"A parameter of this deploy. Repeatable."`
+	FromParameter []string `sep:"none" placeholder:"KEY=VALUE" help:"A parameter of what is deployed now. Repeatable."`
+	JSON          bool     `help:"Print the findings as JSON."`
+
+	credentials.Flags `embed:""`
+
+	Timeout time.Duration `default:"2m" help:"How long to wait for AWS, with --stack."`
+}
+
+// Run exits with 1 if there is a problem, and with 2 if it cannot read its input.
+func (c *planCommand) Run(ctx context.Context, s streams) error {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	found, err := c.plan(ctx)
+	if err != nil {
+		return exitError{status: findings.ExitUnreadable, cause: errors.New(findings.Printable(err.Error()))}
+	}
+	if len(found) == 0 && !c.JSON {
+		_, _ = fmt.Fprintln(s.out, "It has no repository, task definition, private Lightsail image or stackhand resource.")
+	}
+	if err := findings.Write(s.out, found, c.JSON); err != nil {
+		return err
+	}
+	if status := findings.ExitStatus(found); status != 0 {
+		return exitError{status: status}
+	}
+	return nil
+}
+
+func (c *planCommand) plan(ctx context.Context) (found []findings.Finding, err error) {
+	var in plan.Input
+	if in.New, err = stackmodel.Read(c.New); err != nil {
+		return nil, err
+	}
+	switch {
+	case c.From != "":
+		if in.Old, err = stackmodel.Read(c.From); err == nil {
+			err = in.Pair()
+		}
+	case c.Stack != "":
+		found, err = c.readStack(ctx, &in)
+	case len(c.FromParameter) > 0:
+		err = errors.New("--from-parameter needs --from or --stack")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.Region != "" {
+		in.DefaultRegion(c.Region)
+	}
+	if err := in.SetParameters(c.Parameter, c.FromParameter); err != nil {
+		return nil, err
+	}
+	planned, err := plan.Run(in)
+	return append(found, planned...), err
+}
+
+func (c *planCommand) readStack(ctx context.Context, in *plan.Input) ([]findings.Finding, error) {
+	cfg, err := c.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if exists, err := in.ReadStack(ctx, awscall.Configure(cfg), c.Stack); exists || err != nil {
+		return nil, err
+	}
+	c.FromParameter = nil
+	return []findings.Finding{{
+		Status: findings.Warning, Stack: in.Only, Subject: "Stack",
+		Message: fmt.Sprintf("There is no such stack to update in %s, so this is planned as a first deploy.", cfg.Region),
+	}}, nil
+}

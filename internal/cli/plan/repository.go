@@ -1,0 +1,250 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"stackhand/internal/cfn/cfntemplate"
+	"stackhand/internal/cli/findings"
+	"stackhand/internal/cli/stackmodel"
+	"stackhand/internal/ecr/fate"
+	"stackhand/internal/iam/evaluator"
+)
+
+// The values of a finding's When.
+const (
+	whenDeploy   = "deploy"
+	whenRollback = "rollback"
+	whenDelete   = "delete"
+)
+
+// repository is one logical id, in the deployed template and in the new one.
+type repository struct {
+	*planner
+	// before is nil if this deploy adds it, and after if this deploy removes it.
+	before, after *stackmodel.Resource
+	// change is what the deploy does with the repository that exists today.
+	change fate.Change
+	// doubt says why the change is Unclear.
+	doubt  string
+	images Images
+}
+
+// repositories forecasts every repository in either template.
+func (p *planner) repositories() {
+	for _, after := range p.after.All(stackmodel.Repository) {
+		p.forecast(counterpart(after, p.before), after)
+	}
+	for _, before := range p.before.All(stackmodel.Repository) {
+		// CDK leaves a stack that is no longer in the app as it is.
+		if counterpart(before, p.after) == nil && p.after.Stack(before.Stack.Root().Path) != nil {
+			p.forecast(before, nil)
+		}
+	}
+}
+
+func (p *planner) forecast(before, after *stackmodel.Resource) {
+	r := &repository{planner: p, before: before, after: after}
+	if before != nil {
+		r.images = p.images[before.Name()]
+		r.change, r.doubt = r.classify()
+	}
+	state := func(when string, v verdict) {
+		p.report(cmp.Or(after, before), findings.Finding{Status: v.status, When: when, Outcome: v.outcome, Message: v.message, Fix: v.fix})
+	}
+	state(whenDeploy, r.deploy())
+	state(whenRollback, r.rollback())
+	if after != nil {
+		state(whenDelete, r.deletion())
+	}
+}
+
+func (r *repository) classify() (change fate.Change, doubt string) {
+	if r.after == nil {
+		doubt, change = cmp.Or(r.before.Doubt, hidden(r.before, r.planner.after)), fate.Removal
+		if r.planner.after.Stack(r.before.Stack.Path) == nil {
+			change = fate.StackDeletion
+		}
+	} else {
+		var renamed, encrypted bool
+		var encryptionDoubt string
+		renamed, doubt = nameChanged(r.before, r.after)
+		encrypted, encryptionDoubt = stackmodel.EncryptionChanged(r.before, r.after)
+		if change = fate.Replacement; !renamed && !encrypted {
+			change, doubt = fate.Untouched, cmp.Or(doubt, encryptionDoubt)
+		}
+		doubt = cmp.Or(r.after.Doubt, r.before.Doubt, doubt)
+	}
+	if doubt != "" {
+		return fate.Unclear, doubt
+	}
+	return change, ""
+}
+
+// nameChanged compares what two versions of a resource are named, or pointed at.
+func nameChanged(before, after *stackmodel.Resource) (changed bool, doubt string) {
+	was, is := before.Name(), after.Name()
+	same, known := evaluator.Equal(was, is)
+	switch {
+	case before.Named() != after.Named() && before.Type == stackmodel.Repository:
+		return true, ""
+	case same && !stackmodel.Open(is):
+		return false, ""
+	case same, !known && !slices.Equal(stackmodel.Symbols(was), stackmodel.Symbols(is)) && !stackmodel.MadeUp(was+is):
+		// Even the same parameter, if it has no value, may have another one in this deploy.
+		return false, cmp.Or(after.NameDoubt(), before.NameDoubt())
+	}
+	return true, ""
+}
+
+// deploy is the fate of the repository that exists today, or else of the new one.
+func (r *repository) deploy() verdict {
+	if v, clashes := r.clash(); clashes {
+		return v
+	}
+	switch {
+	case r.before == nil && r.after.Doubt != "":
+		return unsure("Whether it is created", r.after.Doubt)
+	case r.before == nil:
+		return fine(kept, "%s is created.", title(r.after))
+	case r.blocked():
+		return fine(kept, "The deploy fails first, since another resource asks for its name.")
+	case r.change == fate.Unclear:
+		return unsure("Whether this deploy replaces or removes it", r.doubt)
+	}
+	e := ending{when: whenDeploy, repository: r.before, images: r.images, today: true, inCleanup: true, effect: r.deployEffect()}
+	e.policy, e.doubt = r.deployPolicy()
+	switch r.change {
+	case fate.Untouched:
+		e.stays = "It is not replaced or removed."
+	case fate.Replacement:
+		e.cause = fmt.Sprintf("%s is replaced by %s", title(r.before), cmp.Or(shownName(r.after), "a new one"))
+		e.stays = e.cause + ", and is retained with its images."
+		e.tooLate = emptyOnDelete(r.after).Text == "true"
+	default:
+		e.cause = title(r.before) + " is removed from the stack"
+		e.stays = e.cause + ", and is retained with its images."
+	}
+	return e.verdict()
+}
+
+// deployPolicy says whether CloudFormation will try to delete today's repository.
+func (r *repository) deployPolicy() (fate.Policy, string) {
+	if r.change != fate.Replacement {
+		return leaves(r.before, r.change, r.planner.after)
+	}
+	was, wasDoubt := r.before.Policies()
+	is, isDoubt := r.after.Policies()
+	if was.Under(r.change) != is.Under(r.change) {
+		return fate.Unknown, cmp.Or(isDoubt, wasDoubt, "this deploy also changes UpdateReplacePolicy, and AWS does not say which value counts; change it in an earlier deploy")
+	}
+	return is.Under(r.change), isDoubt
+}
+
+// leaves says whether CloudFormation deletes a resource in a change. A nested
+// stack that is retained keeps all that it holds; remaining has the stacks that stay.
+func leaves(r *stackmodel.Resource, change fate.Change, remaining *stackmodel.Model) (fate.Policy, string) {
+	policies, doubt := r.Policies()
+	policy := policies.Under(change)
+	if parent := r.Stack.Parent; parent != nil && policy != fate.Retain && remaining.Stack(r.Stack.Path) == nil {
+		if outer, outerDoubt := leaves(parent, change, remaining); outer != fate.Delete {
+			return outer, outerDoubt
+		}
+	}
+	return policy, doubt
+}
+
+// clash finds a new repository whose name one in the stack still has.
+func (r *repository) clash() (verdict, bool) {
+	if r.after == nil || r.after.Doubt != "" || !r.after.Named() || r.before != nil && r.change != fate.Replacement {
+		return verdict{}, false
+	}
+	var holder *stackmodel.Resource
+	if deployed := r.planner.before.Stack(r.after.Stack.Root().Path); deployed != nil {
+		holder = cmp.Or(r.planner.before.Stack(r.after.Stack.Path), deployed).Find(stackmodel.Repository, r.after.Name())
+	}
+	switch {
+	case holder == nil || holder.Doubt != "" || holder.Stack.Root().Path != r.after.Stack.Root().Path:
+		return verdict{}, false
+	case holder == r.before:
+		return verdict{findings.Problem, stuck,
+			"A change of encryption replaces a repository, and CloudFormation cannot replace one that keeps its name.",
+			"Give it a new RepositoryName too, or add a second repository and copy the images."}, true
+	}
+	return verdict{findings.Problem, stuck,
+		fmt.Sprintf("%s cannot be created, because %s has that name until the deploy's cleanup.", title(r.after), holder.ID),
+		fmt.Sprintf("Keep the logical id %s, or change it with a stack refactor, or choose another name.", holder.ID)}, true
+}
+
+// blocked reports whether the deploy fails before today's repository is touched,
+// because a new logical id asks for its name.
+func (r *repository) blocked() bool {
+	if r.before == nil || !r.before.Named() {
+		return false
+	}
+	stack := cmp.Or(r.planner.after.Stack(r.before.Stack.Path), r.planner.after.Stack(r.before.Stack.Root().Path))
+	heir := stack.Find(stackmodel.Repository, r.before.Name())
+	return heir != nil && heir != r.after && heir.Doubt == "" && heir.Stack.Root() == stack.Root() && r.change != fate.Untouched && r.change != fate.Unclear
+}
+
+// rollback is what a failure late in this deploy does to the repository that
+// exists today, or else to the new one.
+func (r *repository) rollback() verdict {
+	if r.before == nil {
+		return r.undoCreation()
+	}
+	e := ending{when: whenRollback, repository: r.before, images: r.images, today: true, policy: fate.Retain, effect: r.rollbackEffect(), stays: "It stays, with its images."}
+	if r.change == fate.Replacement {
+		e.stays = fmt.Sprintf("The stack goes back to %s, with its images.", cmp.Or(shownName(r.before), "the old repository"))
+	}
+	return e.verdict()
+}
+
+func (r *repository) undoCreation() verdict {
+	if r.after.Doubt != "" {
+		return unsure("Whether it is created", r.after.Doubt)
+	}
+	newStack := r.planner.before.Stack(r.after.Stack.Root().Path) == nil
+	e := ending{
+		when: whenRollback, repository: r.after, images: Images{Counted: true}, inCleanup: fate.RolledBackCreation.InCleanup(newStack),
+		cause: "It is new", stays: "It is retained, and left outside the stack.",
+	}
+	e.policy, e.doubt = leaves(r.after, fate.RolledBackCreation, r.planner.before)
+	e.effect = r.strongest(r.after, func(c cleaner) effect {
+		return c.onDelete(request{change: fate.RolledBackCreation, repository: r.after, role: c.role(), fatal: !e.inCleanup, remaining: r.planner.before})
+	})
+	return e.verdict()
+}
+
+// deletion is what deleting the stack does, after this deploy.
+func (r *repository) deletion() verdict {
+	if r.after.Doubt != "" {
+		return unsure("Whether it is in the stack", r.after.Doubt)
+	}
+	e := ending{when: whenDelete, repository: r.after, stays: "It is retained, with its images."}
+	if r.before != nil && r.change != fate.Replacement {
+		e.images, e.today = r.images, true
+	}
+	e.policy, e.doubt = leaves(r.after, fate.StackDeletion, nil)
+	e.effect = r.strongest(r.after, func(c cleaner) effect {
+		return c.onDelete(request{change: fate.StackDeletion, repository: r.after, role: c.role(), fatal: true})
+	})
+	return e.verdict()
+}
+
+func emptyOnDelete(repository *stackmodel.Resource) cfntemplate.Value {
+	return truth(repository.Property("EmptyOnDelete"))
+}
+
+// shownName is a repository's name for a message, or "" if CloudFormation will make it up.
+func shownName(repository *stackmodel.Resource) string {
+	if name := repository.Name(); repository.Named() || !stackmodel.MadeUp(name) {
+		return `"` + name + `"`
+	}
+	return ""
+}
+
+func title(repository *stackmodel.Resource) string {
+	return cmp.Or(shownName(repository), "The repository")
+}

@@ -1,0 +1,167 @@
+// Package stackmodel evaluates templates into the stacks that they describe,
+// with no account to ask. Where a name is not known, such as one that
+// CloudFormation will make up, its text holds one of the evaluator's symbols.
+// So a reference and a literal name lead to a resource in the same way.
+package stackmodel
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"stackhand/internal/cfn/cfntemplate"
+)
+
+const (
+	// CloudFormation allows a stack and its nested stacks 2,500 resources in one operation.
+	maxStacksInRoot = 2500
+	maxNesting      = 16
+	// All the stacks together may take baseWork, and workPerByte for each byte that was read.
+	baseWork, workPerByte = 128 << 20, 64
+)
+
+// Model is a set of stacks that are deployed together, such as a CDK app's.
+type Model struct {
+	// Stacks has each parent before its nested stacks.
+	Stacks []*Stack
+
+	previous *Model
+	byPath   map[string]*Stack
+	byType   map[string][]*Resource
+	byName   map[typedName][]*Resource
+	exports  map[string][]export
+	// unset maps the symbol of each parameter with no value to the parameter's name.
+	unset map[string]string
+	// work is what the stacks have taken, and allowance what they may.
+	work, allowance int
+}
+
+type typedName struct{ resourceType, name string }
+
+type export struct {
+	stack  *Stack
+	output string
+}
+
+// Load evaluates the sources. previous is what they will update, or nil.
+func Load(sources []*Source, previous *Model) (*Model, error) {
+	m := &Model{
+		previous: previous, allowance: baseWork,
+		byPath: map[string]*Stack{}, byType: map[string][]*Resource{}, byName: map[typedName][]*Resource{},
+		exports: map[string][]export{}, unset: map[string]string{},
+	}
+	// Every export is declared before any property is evaluated.
+	for _, source := range sources {
+		root := m.addStack(source, nil)
+		root.declareExports()
+		if err := m.charge(root); err != nil {
+			return nil, err
+		}
+	}
+	for _, root := range slices.Clone(m.Stacks) {
+		if err := m.evaluate(root); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range m.Stacks {
+		if err := errors.Join(s.err, s.scope.Err()); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.Path, err)
+		}
+		for _, r := range s.Resources {
+			m.byType[r.Type] = append(m.byType[r.Type], r)
+			if _, named := shapes[r.Type]; named {
+				key := typedName{r.Type, strings.ToLower(r.Name())}
+				m.byName[key] = append(m.byName[key], r)
+			}
+		}
+	}
+	return m, nil
+}
+
+func (m *Model) evaluate(s *Stack) error {
+	for _, r := range s.Resources {
+		r.Property()
+		if nested := r.Nested(); nested != nil {
+			if err := m.evaluate(nested); err != nil {
+				return err
+			}
+		}
+	}
+	return m.charge(s)
+}
+
+// charge counts the work that a stack has done since it was last charged.
+func (m *Model) charge(s *Stack) error {
+	m.work += s.scope.Work() - s.charged
+	s.charged = s.scope.Work()
+	if m.work > m.allowance {
+		return fmt.Errorf("%s: its loops, functions or nested stacks expand to far more than CloudFormation allows", s.Root().Path)
+	}
+	return nil
+}
+
+// Stack returns the stack with a path, or nil. m may be nil.
+func (m *Model) Stack(path string) *Stack {
+	if m == nil {
+		return nil
+	}
+	return m.byPath[path]
+}
+
+// All returns every resource of a type.
+func (m *Model) All(resourceType string) []*Resource { return m.byType[resourceType] }
+
+// Unset returns the names of the parameters that have no value, and whose symbols text shows.
+func (m *Model) Unset(text string) (names []string) {
+	for piece := range strings.SplitSeq(text, "${") {
+		if symbol, _, closed := strings.Cut(piece, "}"); closed && m != nil && m.unset[symbol] != "" {
+			names = append(names, m.unset[symbol])
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Find returns the resource of a type that a name means in this stack, or nil if no template defines it.
+func (s *Stack) Find(resourceType, name string) *Resource {
+	return nearest(s, s.model.byName[typedName{resourceType, strings.ToLower(name)}], func(r *Resource) *Stack { return r.Stack })
+}
+
+// nearest picks among things of one name, as when an app has the same stacks
+// for several stages. It returns the zero value if two are equally near.
+func nearest[T any](from *Stack, candidates []T, stackOf func(T) *Stack) (found T) {
+	for _, near := range []func(*Stack) bool{
+		func(s *Stack) bool { return s == from },
+		func(s *Stack) bool { return s.Root() == from.Root() },
+		func(s *Stack) bool { return s.Account() == from.Account() && s.Region() == from.Region() },
+	} {
+		switch within := slices.DeleteFunc(slices.Clone(candidates), func(c T) bool { return !near(stackOf(c)) }); len(within) {
+		case 0:
+		case 1:
+			return within[0]
+		default:
+			return found
+		}
+	}
+	return found
+}
+
+func (s *Stack) declareExports() {
+	for _, output := range slices.Sorted(maps.Keys(s.outputs)) {
+		if !s.enabled(s.outputs[output]) {
+			continue
+		}
+		for _, name := range []string{s.scope.Eval(s.outputs[output].Get("Export", "Name")).Text, s.Name() + "." + output} {
+			s.model.exports[name] = append(s.model.exports[name], export{s, output})
+		}
+	}
+}
+
+func (s *Stack) importValue(name string) cfntemplate.Value {
+	if found := nearest(s, s.model.exports[name], func(e export) *Stack { return e.stack }); found.stack != nil {
+		return found.stack.output(found.output)
+	}
+	return standIn("import "+name, "comes from another stack")
+}

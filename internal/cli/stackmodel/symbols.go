@@ -1,0 +1,72 @@
+package stackmodel
+
+import (
+	"slices"
+	"strings"
+
+	"stackhand/internal/cfn/cfntemplate"
+	"stackhand/internal/iam/evaluator"
+)
+
+// standIn is a value that could be any text. why follows its name in a sentence.
+func standIn(name, why string) cfntemplate.Value {
+	// An ARN is taken apart at these, also by the template's own functions.
+	symbol := evaluator.Symbol(strings.NewReplacer(":", ".", "/", ".", ",", ".").Replace(name))
+	return cfntemplate.Value{Kind: cfntemplate.Scalar, Text: symbol, Doubt: evaluator.Show(symbol) + " " + why}
+}
+
+// generated is a name that AWS will make up.
+func generated(name string) cfntemplate.Value {
+	symbol := evaluator.Generated(name)
+	return cfntemplate.Value{Kind: cfntemplate.Scalar, Text: symbol, Doubt: evaluator.Show(symbol) + " is not known until it is created"}
+}
+
+// Symbols returns the symbols in text, in order.
+func Symbols(text string) (symbols []string) {
+	evaluator.ReplaceSymbols(text, func(symbol string) string {
+		symbols = append(symbols, symbol)
+		return ""
+	})
+	return symbols
+}
+
+// MadeUp reports whether text holds a name that AWS will make up.
+func MadeUp(text string) bool { return slices.ContainsFunc(Symbols(text), isGenerated) }
+
+// Open reports whether text holds a symbol that could be any text, as a
+// parameter with no value could. A made-up name, the account, the region and
+// the stack's name have a known form, and stay as they are from one deploy to the next.
+func Open(text string) bool { return firstOpen(text) != "" }
+
+// firstOpen returns such a symbol, as people read it.
+func firstOpen(text string) string {
+	for _, symbol := range Symbols(text) {
+		if !isGenerated(symbol) && !isEnvironment(nameOf(symbol)) {
+			return evaluator.Show(symbol)
+		}
+	}
+	return ""
+}
+
+func isGenerated(symbol string) bool { return symbol == evaluator.Generated(nameOf(symbol)) }
+
+func nameOf(symbol string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(evaluator.Show(symbol), "${"), "}")
+}
+
+// Placeholder writes a symbol for an Fn::Sub in this stack, or as * if the template has no name for it.
+func (s *Stack) Placeholder(symbol string) string {
+	name := strings.TrimPrefix(nameOf(symbol), s.qualify(""))
+	id, _, _ := strings.Cut(name, ".")
+	if _, isParameter := s.source.Template.Parameters[name]; isParameter || s.byID[id] != nil {
+		return "${" + name + "}"
+	}
+	if isEnvironment(name) {
+		return "${AWS::" + name + "}"
+	}
+	return "*"
+}
+
+func isEnvironment(name string) bool {
+	return name == "AccountId" || name == "Region" || name == "StackName"
+}
