@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { Stack, StackProps, Stage, Token } from 'aws-cdk-lib'
+import { Stack, StackProps, Stage, Token, Validations } from 'aws-cdk-lib'
 import { CfnFunction } from 'aws-cdk-lib/aws-lambda'
 import { Asset } from 'aws-cdk-lib/aws-s3-assets'
 import { CfnInclude } from 'aws-cdk-lib/cloudformation-include'
@@ -113,6 +113,13 @@ export class ProviderStack extends Stack {
         lambda.code = { s3Bucket: zip.s3BucketName, s3Key: zip.s3ObjectKey }
       }
     }
+
+    // CDK's validator would print these at every synthesis, and fail one that is run with --strict.
+    Validations.of(this).acknowledge(
+      { id: 'CloudFormation-Validate::W1030', reason: 'A condition leaves out each parameter that is empty.' },
+      { id: 'CloudFormation-Validate::W8003', reason: 'A setting that is written in makes its condition constant.' },
+      { id: 'CloudFormation-Validate::W9053', reason: 'Two constant conditions may be equal.' },
+    )
 
     const stage = Stage.of(this)!
     providersByStage.set(stage, [...(providersByStage.get(stage) ?? []), this])

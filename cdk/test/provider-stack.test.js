@@ -1,5 +1,6 @@
 // These need the provider/ folder that `make release` writes.
 const assert = require('node:assert/strict')
+const { spawnSync } = require('node:child_process')
 const { test } = require('node:test')
 const { App, Fn, NestedStack, Stack, Stage } = require('aws-cdk-lib')
 const { Template } = require('aws-cdk-lib/assertions')
@@ -52,6 +53,15 @@ test('every parameter has a prop, whose value is written in', () => {
   for (const value of ['repository/team/*', '"222222222222,333333333333"', 'policy/tasks', 'policy/provider', ':alarms', '"RetentionInDays":30']) {
     assert.ok(text.includes(value), `the template lacks ${value}`)
   }
+})
+
+test('synthesis prints no warning', () => {
+  const app = `const app = new (require('aws-cdk-lib').App)()
+    new (require('..').ProviderStack)(app, 'Provider', { enableEcsTaskAccess: true, enableEksTrust: true, logRetentionDays: 30 })
+    app.synth()`
+  const { status, stdout, stderr } = spawnSync(process.execPath, ['-e', app], { cwd: __dirname, encoding: 'utf8' })
+  assert.equal(status, 0, stderr)
+  assert.doesNotMatch(stdout + stderr, /WARNING/)
 })
 
 test('settings are held to the constraints of their parameters', () => {

@@ -40,9 +40,9 @@ func TestMain(m *testing.M) {
 }
 
 // run runs a command in the checkout.
-func run(t *testing.T, name string, args ...string) string {
+func run(t *testing.T, name string, args ...string) {
 	t.Helper()
-	return runIn(t, rig.Path("."), nil, name, args...)
+	runIn(t, rig.Path("."), nil, name, args...)
 }
 
 // runIn runs a command in dir, with more variables and no way to AWS, and returns its standard output.

@@ -76,4 +76,3 @@ func field(mapping *yaml.Node, key string) *yaml.Node {
 	}
 	panic(fmt.Sprintf("template.yaml:%d has no %s", mapping.Line, key))
 }
-
