@@ -103,6 +103,8 @@ func compare(ctx context.Context, l load, ours, cdk rig.Process) (pair, error) {
 		if err := fill(cloud, l); err != nil {
 			return sample{}, err
 		}
+		// Each sample has a new repository, which must look like the stack's own.
+		cloud.EditRecords(req.Stack, func(r *sandbox.Records) { r.Resources[0].Time = time.Now() })
 		if l.throttled {
 			defer cloud.Throttle("", callsPerSecond)()
 		}

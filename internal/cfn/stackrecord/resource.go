@@ -3,6 +3,7 @@ package stackrecord
 import (
 	"context"
 	"errors"
+	"iter"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -43,18 +44,34 @@ func (r *Reader) Resource(ctx context.Context, id ID, logicalID string) (Resourc
 	return newResource(d.LogicalResourceId, d.PhysicalResourceId, d.ResourceType, d.ResourceStatus, d.ResourceStatusReason, d.LastUpdatedTimestamp), nil
 }
 
-// Resources lists the stack's resources, with a call for each hundred.
+// EachResource yields the stack's resources, with a call for each hundred that
+// the caller reaches. An error is the last thing it yields.
+func (r *Reader) EachResource(ctx context.Context, id ID) iter.Seq2[Resource, error] {
+	return func(yield func(Resource, error) bool) {
+		pages := cloudformation.NewListStackResourcesPaginator(r.api, &cloudformation.ListStackResourcesInput{StackName: &id.ARN})
+		for pages.HasMorePages() {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				yield(Resource{}, explain(err, id))
+				return
+			}
+			for _, s := range page.StackResourceSummaries {
+				if !yield(newResource(s.LogicalResourceId, s.PhysicalResourceId, s.ResourceType, s.ResourceStatus, s.ResourceStatusReason, s.LastUpdatedTimestamp), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Resources lists all of the stack's resources.
 func (r *Reader) Resources(ctx context.Context, id ID) ([]Resource, error) {
 	var resources []Resource
-	pages := cloudformation.NewListStackResourcesPaginator(r.api, &cloudformation.ListStackResourcesInput{StackName: &id.ARN})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+	for resource, err := range r.EachResource(ctx, id) {
 		if err != nil {
-			return nil, explain(err, id)
+			return nil, err
 		}
-		for _, s := range page.StackResourceSummaries {
-			resources = append(resources, newResource(s.LogicalResourceId, s.PhysicalResourceId, s.ResourceType, s.ResourceStatus, s.ResourceStatusReason, s.LastUpdatedTimestamp))
-		}
+		resources = append(resources, resource)
 	}
 	return resources, nil
 }

@@ -55,6 +55,8 @@ type Stack struct {
 	Forced bool
 	// RetainExceptOnCreate makes a rollback delete what it created, whatever its policy.
 	RetainExceptOnCreate bool
+	// DisableRollback lets an operation that fails be tried again, perhaps with another template.
+	DisableRollback bool
 	// History has nothing loaded until it is read.
 	History *History
 }
@@ -93,6 +95,7 @@ func (r *Reader) Stack(ctx context.Context, id ID) (*Stack, error) {
 		ChangeSetID:          aws.ToString(found.ChangeSetId),
 		Forced:               found.DeletionMode == types.DeletionModeForceDeleteStack,
 		RetainExceptOnCreate: aws.ToBool(found.RetainExceptOnCreate),
+		DisableRollback:      aws.ToBool(found.DisableRollback),
 		History:              r.History(id),
 	}
 	for _, p := range found.Parameters {

@@ -85,6 +85,7 @@ func BothWays(t *testing.T, test func(w *World)) {
 			w.Quirks = sandbox.Quirks{
 				SwappedUpdate: true, RollbackByReplacePolicy: true, UndatedURLs: true,
 				ListsRemoved: true, ChangeSetCompletesEarly: true, OffsetPaging: true, RefusesAnyStatus: true,
+				RollbackMovesTimes: true, UnlistsRolledBack: true, DeletesByShownTemplate: true, PolicyChangeLeavesEvent: true, StaleRetainExceptOnCreate: true,
 			}
 			w.EditLightsail(func(o *sandbox.LightsailOptions) {
 				o.NewARNOnReactivation, o.PullerInOwnAccount, o.StableBeforeARN = true, true, true

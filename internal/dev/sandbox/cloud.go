@@ -29,9 +29,20 @@ type Quirks struct {
 	// SwappedUpdate sends an Update back to the old properties when a custom
 	// resource's replacement is rolled back, before the new id's Delete.
 	SwappedUpdate bool
-	// RollbackByReplacePolicy lets UpdateReplacePolicy, not DeletionPolicy,
-	// decide the fate of a replacement that is rolled back.
+	// RollbackByReplacePolicy lets the old template's UpdateReplacePolicy, not the
+	// failed one's, decide the fate of a replacement that is rolled back.
 	RollbackByReplacePolicy bool
+	// RollbackMovesTimes shows the start of a rollback as when the stack was last updated, or deleted.
+	RollbackMovesTimes bool
+	// UnlistsRolledBack takes what a failed update created out of the stack's list as its cleanup starts.
+	UnlistsRolledBack bool
+	// DeletesByShownTemplate makes a stack's deletion go by the template that GetTemplate
+	// shows, even for a resource that an unfinished update or rollback never reached.
+	DeletesByShownTemplate bool
+	// PolicyChangeLeavesEvent reports an update of only a resource's policies.
+	PolicyChangeLeavesEvent bool
+	// StaleRetainExceptOnCreate goes on showing that flag after the operation that set it.
+	StaleRetainExceptOnCreate bool
 	// UndatedURLs leaves X-Amz-Date out of response URLs, and EventsLackProperties
 	// ResourceProperties out of stack events.
 	UndatedURLs, EventsLackProperties bool

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -71,7 +70,8 @@ func (c *Cloud) Deploy(ctx context.Context, d Deployment) (map[string]string, er
 		c.EditRecords(s.name, func(*Records) { changeSet.Status = status })
 	}
 	c.EditRecords(s.name, func(r *Records) {
-		r.RetainExceptOnCreate, r.DisableRollback, r.ChangeSet = d.RetainExceptOnCreate, d.DisableRollback, nil
+		r.RetainExceptOnCreate = d.RetainExceptOnCreate || r.RetainExceptOnCreate && c.Quirks.StaleRetainExceptOnCreate
+		r.DisableRollback, r.ChangeSet = d.DisableRollback, nil
 		if d.ChangeSet && begun == types.StackStatusUpdateInProgress {
 			r.ChangeSet = changeSet
 		}
@@ -139,7 +139,10 @@ func (s *stack) rollForward(ctx context.Context, p *plan) (map[string]string, er
 		}
 		if old != nil && old.status != types.ResourceStatusUpdateFailed && reflect.DeepEqual(old.properties, r.properties) {
 			r.physicalID, r.attributes, r.status = old.physicalID, old.attributes, old.status
-			s.resources[name] = r // its policies may be new
+			s.resources[name] = r
+			if s.cloud.Quirks.PolicyChangeLeavesEvent && (r.deletionPolicy != old.deletionPolicy || r.replacePolicy != old.replacePolicy) {
+				s.report(r, r.physicalID, types.ResourceStatusUpdateComplete, nil)
+			}
 		} else {
 			if name == s.deployment.Cancel.LogicalID {
 				r.cancel = s.deployment.Cancel
@@ -148,6 +151,12 @@ func (s *stack) rollForward(ctx context.Context, p *plan) (map[string]string, er
 			s.changes = append(s.changes, change{old: old, new: r, failed: err != nil})
 			if err != nil {
 				return nil, err
+			}
+		}
+		// A rollback goes by the policies of the last try that reached a resource.
+		for _, c := range s.changes {
+			if c.new.logicalID == name && c.new.physicalID == r.physicalID {
+				c.new.deletionPolicy, c.new.replacePolicy = r.deletionPolicy, r.replacePolicy
 			}
 		}
 		p.publish(r)
@@ -189,85 +198,4 @@ func (s *stack) cleanUp(ctx context.Context, p *plan) {
 		_ = s.discard(ctx, r, r.deletionPolicy == policyDelete, cleanupAttempts)
 		s.forget(r.logicalID)
 	}
-}
-
-// RollBack undoes every deployment since the stack was last stable. It also
-// continues a rollback that has failed.
-func (c *Cloud) RollBack(ctx context.Context, stack string) error {
-	s := c.stack(stack)
-	if s.plan == nil {
-		return s.undoCreation(ctx)
-	}
-	s.show(s.plan)
-	s.enter(types.StackStatusUpdateRollbackInProgress)
-	for _, old := range slices.Backward(dependentsFirst(slices.Collect(maps.Values(s.stable)))) {
-		if err := s.restore(ctx, old); err != nil {
-			s.enter(types.StackStatusUpdateRollbackFailed)
-			return fmt.Errorf("rolling back: %w", err)
-		}
-	}
-
-	s.enter(types.StackStatusUpdateRollbackCompleteCleanupInProgress)
-	for _, change := range slices.Backward(s.changes) {
-		old := s.stable[change.new.logicalID]
-		if change.old == nil || change.replaced() && (old == nil || old.physicalID != change.new.physicalID) {
-			_ = s.discard(ctx, change.new, s.removedByRollback(change), cleanupAttempts)
-		}
-		if change.old == nil {
-			s.forget(change.new.logicalID)
-		}
-	}
-	s.settle(s.plan, types.StackStatusUpdateRollbackComplete)
-	return nil
-}
-
-// restore takes one resource back to old, if a deployment has touched it.
-func (s *stack) restore(ctx context.Context, old *resource) error {
-	var last *change
-	for _, c := range s.changes {
-		if c.new.logicalID == old.logicalID {
-			last = &c
-		}
-	}
-	if s.resources[old.logicalID] = old; last == nil {
-		return nil
-	}
-	_, native := s.cloud.natives[old.resourceType]
-	moved := last.new.physicalID != old.physicalID && !last.failed
-	if native && last.failed || moved && (native || !s.cloud.Quirks.SwappedUpdate) {
-		s.report(old, old.physicalID, types.ResourceStatusUpdateComplete, nil)
-		return nil
-	}
-	from, restored := *last.new, *old
-	if last.failed {
-		from.physicalID = last.old.physicalID
-	}
-	restored.cancel = Cancellation{}
-	return s.apply(ctx, &from, &restored)
-}
-
-func (s *stack) undoCreation(ctx context.Context) error {
-	s.enter(types.StackStatusRollbackInProgress)
-	for _, c := range slices.Backward(s.changes) {
-		if c.old != nil && !c.replaced() {
-			continue
-		}
-		if err := s.discard(ctx, c.new, s.removedByRollback(c), 1); err != nil {
-			s.enter(types.StackStatusRollbackFailed)
-			return err
-		}
-		delete(s.resources, c.new.logicalID)
-	}
-	s.resources, s.changes = nil, nil
-	s.enter(types.StackStatusRollbackComplete)
-	return nil
-}
-
-// removedByRollback reports whether a rollback deletes what c brought about.
-func (s *stack) removedByRollback(c change) bool {
-	if c.old != nil && s.cloud.Quirks.RollbackByReplacePolicy {
-		return c.new.replacePolicy == policyDelete
-	}
-	return c.new.deletionPolicy == policyDelete || c.new.deletionPolicy == policyRetainExceptOnCreate ||
-		c.old == nil && s.deployment.RetainExceptOnCreate
 }

@@ -115,7 +115,11 @@ func (c *Cloud) emit(name string, event Event, listed bool) {
 			r.list(event)
 		} else if event.PhysicalID == StackID(name) {
 			r.Status = types.StackStatus(event.Status)
-			if began := map[string]*time.Time{"CREATE_IN_PROGRESS": &r.Created, "UPDATE_IN_PROGRESS": &r.Updated, "DELETE_IN_PROGRESS": &r.Deleted}[event.Status]; began != nil {
+			times := map[string]*time.Time{"CREATE_IN_PROGRESS": &r.Created, "UPDATE_IN_PROGRESS": &r.Updated, "DELETE_IN_PROGRESS": &r.Deleted}
+			if c.Quirks.RollbackMovesTimes {
+				times["UPDATE_ROLLBACK_IN_PROGRESS"], times["ROLLBACK_IN_PROGRESS"] = &r.Updated, &r.Deleted
+			}
+			if began := times[event.Status]; began != nil {
 				*began = event.Time
 			}
 		}

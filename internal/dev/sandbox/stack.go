@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -36,8 +37,9 @@ type stack struct {
 	plan    *plan
 	stable  map[string]*resource
 	changes []change
-	// deployment is the latest.
+	// deployment is the latest, and shown is the plan that the records show.
 	deployment Deployment
+	shown      *plan
 }
 
 // Deletion describes a stack's deletion.
@@ -65,7 +67,7 @@ func (c *Cloud) Delete(ctx context.Context, d Deletion) error {
 			continue
 		}
 		skip := slices.Contains(d.Retain, r.logicalID) || d.Force && r.status == types.ResourceStatusDeleteFailed
-		err := s.discard(ctx, r, r.deletionPolicy == policyDelete && !skip, 1)
+		err := s.discard(ctx, r, s.deletionPolicy(r) == policyDelete && !skip, 1)
 		if err != nil && d.Force {
 			err = s.discard(ctx, r, false, 1)
 		}
@@ -85,6 +87,14 @@ func (c *Cloud) Delete(ctx context.Context, d Deletion) error {
 	s.resources, s.plan, s.stable, s.changes = nil, nil, nil, nil
 	s.enter(types.StackStatusDeleteComplete)
 	return nil
+}
+
+// deletionPolicy returns the policy that the stack's deletion goes by.
+func (s *stack) deletionPolicy(r *resource) string {
+	if s.cloud.Quirks.DeletesByShownTemplate && slices.Contains(s.shown.order, r.logicalID) {
+		return cmp.Or(s.shown.scope.Attribute(r.logicalID, "DeletionPolicy").Text, policyDelete)
+	}
+	return r.deletionPolicy
 }
 
 // current returns the resources' current versions, dependents first.
@@ -125,8 +135,12 @@ func (s *stack) enter(status types.StackStatus) {
 
 // show makes p the template and parameters that the records show.
 func (s *stack) show(p *plan) {
-	s.cloud.EditRecords(s.name, func(r *Records) { r.Template, r.Parameters = p.body, p.parameters })
+	s.shown = p
+	s.cloud.EditRecords(s.name, func(r *Records) { r.Template, r.Parameters = notASCII.ReplaceAllString(p.body, "?"), p.parameters })
 }
+
+// notASCII matches a character that GetTemplate shows as a question mark.
+var notASCII = regexp.MustCompile(`[^[:ascii:]]`)
 
 // report records an event for r. It becomes r's entry in the resource list
 // only if r is the current version: a replaced one is not listed.

@@ -16,6 +16,9 @@ import (
 )
 
 const (
+	// imagesDeleted names the count that lasts across invocations.
+	imagesDeleted = "imagesDeleted"
+
 	pageSize = 1000
 	// maxPasses is far more than any repository needs, unless pushes keep coming.
 	maxPasses = 50
@@ -33,10 +36,15 @@ type emptier struct {
 	statuses []types.ImageStatusFilter
 	// first is the prefetched first page, until the first pass takes it.
 	first *ecr.DescribeImagesOutput
+	// check fails if the name is no longer that of the repository to empty.
+	check func(context.Context) error
 }
 
-func newEmptier(api ecrAPI, name, arn string, deleted *atomic.Int64) *emptier {
-	return &emptier{ecr: api, name: name, arn: arn, deleted: deleted, statuses: []types.ImageStatusFilter{types.ImageStatusFilterAny}}
+func (r *resource) newEmptier(req request, name string) *emptier {
+	return &emptier{
+		ecr: r.ecr, name: name, arn: req.Stack.RepositoryARN(name), deleted: req.Memo(imagesDeleted),
+		statuses: []types.ImageStatusFilter{types.ImageStatusFilterAny},
+	}
 }
 
 // prefetch loads the first page. It deletes nothing.
@@ -96,7 +104,11 @@ func (e *emptier) pages(ctx context.Context) iter.Seq2[[]types.ImageDetail, erro
 		for _, status := range e.statuses {
 			var token *string
 			for more := true; more; more = aws.ToString(token) != "" {
+				relisting := e.first == nil && token == nil
 				page, err := e.page(ctx, status, token)
+				if err == nil && relisting && len(page.ImageDetails) > 0 {
+					err = e.check(ctx)
+				}
 				if err != nil {
 					yield(nil, err)
 					return

@@ -12,27 +12,24 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
+	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
-	"stackhand/internal/resource/ecrautodelete"
 )
 
 // deployEmpty deploys a stack whose repository, web, has no images yet.
-func (w *world) deployEmpty() {
-	w.t.Helper()
+func (w *shop) deployEmpty() {
+	w.T.Helper()
+	w.startEmpty = true
 	w.deploy(web)
-	w.RemoveRepository("web")
-	if err := w.CreateRepository("web", nil); err != nil {
-		w.t.Fatal(err)
-	}
 }
 
 // wantEmptied deletes the stack, which succeeds only if the repository is left empty.
-func (w *world) wantEmptied(images int) {
-	w.t.Helper()
+func (w *shop) wantEmptied(images int) {
+	w.T.Helper()
 	w.destroy()
 	w.want("web", gone)
-	if got := w.lastAnswer().Data; got["Outcome"] != "emptied" || got["ImagesDeleted"] != strconv.Itoa(images) {
-		w.t.Errorf("answer = %v, want %d images deleted", got, images)
+	if got := w.Last().Data; got["Outcome"] != "emptied" || got["ImagesDeleted"] != strconv.Itoa(images) {
+		w.T.Errorf("answer = %v, want %d images deleted", got, images)
 	}
 }
 
@@ -46,20 +43,23 @@ func TestEmptiesWithTheFewestCalls(t *testing.T) {
 		{images: 100_000, lists: 101, deletes: 1000},
 	} {
 		t.Run(strconv.Itoa(test.images), func(t *testing.T) {
-			inWorld(t, sandbox.Quirks{}, func(w *world) {
+			harness.Run(t, inShop(func(w *shop) {
 				w.deployEmpty()
 				w.PushPlain("web", test.images)
+				before := w.Calls("cloudformation:") + w.Calls("ecr:DescribeRepositories")
 				w.wantEmptied(test.images)
+				// Two admit the request, four read the records and the repository, and one confirms.
+				harness.Want(w.World, "other calls", w.Calls("cloudformation:")+w.Calls("ecr:DescribeRepositories")-before, 7)
 				if lists, deletes := w.Calls("ecr:DescribeImages"), w.Calls("ecr:BatchDeleteImage"); lists != test.lists || deletes != test.deletes {
 					t.Errorf("made %d listings and %d deletions, want %d and %d", lists, deletes, test.lists, test.deletes)
 				}
-			})
+			}))
 		})
 	}
 }
 
 func TestEmptiesEveryKindOfImage(t *testing.T) {
-	bothWays(t, func(w *world) {
+	harness.BothWays(t, inShop(func(w *shop) {
 		w.deployEmpty()
 		w.PushPlain("web", 1500)
 		w.PushBuildx("web", 700)
@@ -71,22 +71,22 @@ func TestEmptiesEveryKindOfImage(t *testing.T) {
 			}
 		}
 		w.wantEmptied(1500 + 2100 + 1 + 300)
-	})
+	}))
 }
 
 func TestIndexesGoBeforeTheirChildren(t *testing.T) {
-	inWorld(t, sandbox.Quirks{}, func(w *world) {
+	harness.Run(t, inShop(func(w *shop) {
 		w.deployEmpty()
 		w.PushBuildx("web", 2000)
 		w.wantEmptied(6000)
 		if got := w.Calls("ecr:BatchDeleteImage"); got != 60 {
 			t.Errorf("made %d deletions, want 60: none refused", got)
 		}
-	})
+	}))
 }
 
 func TestImagesPushedInMidRunGoToo(t *testing.T) {
-	bothWays(t, func(w *world) {
+	harness.BothWays(t, inShop(func(w *shop) {
 		w.deployEmpty()
 		w.PushPlain("web", 3000)
 		var calls atomic.Int32
@@ -97,28 +97,37 @@ func TestImagesPushedInMidRunGoToo(t *testing.T) {
 			return nil
 		})
 		w.wantEmptied(3090)
-	})
+	}))
 }
 
 func TestEndlessPushesFailSoon(t *testing.T) {
-	inWorld(t, sandbox.Quirks{}, func(w *world) {
+	harness.Run(t, inShop(func(w *shop) {
 		w.deploy(web)
 		w.Intercept("ecr:DescribeImages", func(context.Context, sandbox.Call) error { w.PushPlain("web", 1); return nil })
 		w.tryDestroy()
 		w.wantLast(cfn.StatusFailed, "images are still arriving")
-	})
+	}))
 }
 
 func TestRepositoryDeletedInMidRun(t *testing.T) {
-	inWorld(t, sandbox.Quirks{}, func(w *world) {
+	harness.Run(t, inShop(func(w *shop) {
 		w.deploy(web)
 		w.Intercept("ecr:BatchDeleteImage", func(context.Context, sandbox.Call) error { w.RemoveRepository("web"); return nil })
 		w.wantEmptied(0)
-	})
+	}))
+}
+
+func TestANameTakenOverInMidRun(t *testing.T) {
+	harness.Run(t, inShop(func(w *shop) {
+		w.deploy(web)
+		defer w.During("ecr:BatchDeleteImage", time.Minute, func() { w.takeOver("web") })()
+		w.tryDestroy()
+		w.want("web", intact)
+	}))
 }
 
 func TestOutlastsThrottling(t *testing.T) {
-	inWorld(t, sandbox.Quirks{}, func(w *world) {
+	harness.Run(t, inShop(func(w *shop) {
 		w.deployEmpty()
 		w.PushPlain("web", 20_000)
 		w.Throttle("", 1)
@@ -127,11 +136,11 @@ func TestOutlastsThrottling(t *testing.T) {
 		if calls := w.Calls("ecr:"); calls < 221+500 {
 			t.Errorf("only %d calls were made, so the throttling was not sustained", calls)
 		}
-	})
+	}))
 }
 
 func TestLastingFailureGivesCountsAndCodes(t *testing.T) {
-	bothWays(t, func(w *world) {
+	harness.BothWays(t, inShop(func(w *shop) {
 		w.deployEmpty()
 		w.PushPlain("web", 1200)
 		children := []string{w.Push("web", sandbox.Image{}), w.Push("web", sandbox.Image{})}
@@ -139,15 +148,15 @@ func TestLastingFailureGivesCountsAndCodes(t *testing.T) {
 		w.tryDestroy()
 		w.wantLast(cfn.StatusFailed, `repository "web" is not empty (1200 images deleted): 3 images remain, which ECR refuses to delete `+
 			"(2 ImageReferencedByManifestList, 1 KmsError), such as "+stuck)
-	})
+	}))
 }
 
 func TestWorkThatOutlastsAnInvocationHops(t *testing.T) {
-	bothWays(t, func(w *world) {
+	harness.BothWays(t, inShop(func(w *shop) {
 		w.deployEmpty()
 		w.PushPlain("web", 30_000)
 		w.Latency = 200 * time.Millisecond
-		w.provide(ecrautodelete.Settings{}, 4*time.Second)
+		w.Configure(harness.Provider{Timeout: 4 * time.Second})
 		w.destroy()
 		w.Wait()
 		w.want("web", gone)
@@ -159,25 +168,26 @@ func TestWorkThatOutlastsAnInvocationHops(t *testing.T) {
 		if counted, _ := strconv.Atoi(last.Answers[0].Data["ImagesDeleted"]); counted < 25_000 || counted > 30_000 {
 			t.Errorf("ImagesDeleted = %d, want the total over all invocations", counted)
 		}
-	})
+	}))
 }
 
 func TestAHopDecidesAgain(t *testing.T) {
-	inWorld(t, sandbox.Quirks{}, func(w *world) {
+	harness.Run(t, inShop(func(w *shop) {
 		w.deployEmpty()
 		w.PushPlain("web", 30_000)
-		w.provide(ecrautodelete.Settings{}, time.Second)
+		w.Configure(harness.Provider{Timeout: time.Second})
 		var atHop int
 		w.Intercept("lambda:InvokeFunction", func(context.Context, sandbox.Call) error {
 			atHop, _ = w.Images("web")
-			w.EditRecords(stackName, func(r *sandbox.Records) { r.Forced = true })
+			w.Deny(sandbox.DeletionOf("Repo"))
+			w.EditRecords(harness.Stack, func(r *sandbox.Records) { r.Forced = true })
 			return nil
 		})
 		w.tryDestroy()
 		if left, _ := w.Images("web"); left == 0 || left != atHop {
 			t.Errorf("%d images are left, want the %d that were there at the hop", left, atHop)
 		}
-	})
+	}))
 }
 
 // This compares the live heap at the second page of a listing with that at its last.
@@ -189,7 +199,7 @@ func TestMemoryDoesNotGrowWithTheRepository(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	growth := func(pushes int) (grew int64) {
-		inWorld(t, sandbox.Quirks{}, func(w *world) {
+		harness.Run(t, inShop(func(w *shop) {
 			w.deployEmpty()
 			// Indexes that cannot be deleted keep the sandbox's share of the heap
 			// constant, and make the emptier hold on to as much as it ever will.
@@ -214,7 +224,7 @@ func TestMemoryDoesNotGrowWithTheRepository(t *testing.T) {
 				return nil
 			})
 			w.tryDestroy()
-		})
+		}))
 		return grew
 	}
 	small, large := growth(5000), growth(50_000)

@@ -3,189 +3,189 @@ package ecrautodelete
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
+	"sync"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	cfntypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
-	"github.com/aws/aws-sdk-go-v2/service/ecr"
-	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/parallel"
 	"stackhand/internal/cfn/stackrecord"
+	"stackhand/internal/ecr/fate"
 )
 
-const repositoryType = "AWS::ECR::Repository"
+// evidence is what a Delete reads, and turns into fate.Facts.
+type evidence struct {
+	*resource
+	req  request
+	id   physicalID
+	repo repository
 
-// contents is what a stack is made of just now.
-type contents struct {
-	stack     *stackrecord.Stack
-	resources []stackrecord.Resource
-	template  string
+	stack    *stackrecord.Stack
+	template template
+	op       operation
+	// entry is the repository's in the stack's list. If the stack has only just
+	// let go of it, there is just a logical id. Otherwise it is zero.
+	entry stackrecord.Resource
 }
 
-func (r *resource) readContents(ctx context.Context, stack *stackrecord.Stack) (contents, error) {
-	c := contents{stack: stack}
-	err := parallel.Do(ctx,
+// read makes, all at once, the calls that every Delete needs.
+func (ev *evidence) read(ctx context.Context) (err error) {
+	if ev.stack, err = ev.req.Record(); err != nil {
+		return err
+	}
+	limit := everything
+	if ev.stack.RollingBack() && !ev.id.short() && !ev.stack.DisableRollback {
+		limit = recordsPerPage // the id says what the operation did
+	}
+	readTemplate := sync.OnceValues(func() (template, error) { return ev.readTemplate(ctx, ev.stack) })
+	return parallel.Do(ctx,
+		func(context.Context) (err error) { ev.template, err = readTemplate(); return err },
 		func(ctx context.Context) (err error) {
-			c.resources, err = r.records.Resources(ctx, stack.ID)
+			ev.op, err = readOperation(ctx, ev.stack.History, limit)
 			return err
 		},
 		func(ctx context.Context) (err error) {
-			c.template, err = r.records.Template(ctx, stack.ID)
+			if ev.id.logicalID != "" {
+				ev.entry, err = ev.entryAt(ctx, ev.stack.ID, ev.id.logicalID, ev.id.repository)
+			} else {
+				ev.entry, err = ev.findEntry(ctx, ev.req, ev.id.repository, readTemplate)
+			}
 			return err
 		},
 	)
-	return c, err
 }
 
-// owner finds the stack's entry for a repository. A creation that failed may
-// name someone else's, having failed because that exists. One in progress
-// counts, since CloudFormation starts dependents before a resource is stable.
-func (c contents) owner(name string) (stackrecord.Resource, bool) {
-	unproven := []cfntypes.ResourceStatus{cfntypes.ResourceStatusCreateFailed, cfntypes.ResourceStatusImportFailed}
-	for _, entry := range c.resources {
-		if entry.Type == repositoryType && entry.PhysicalID == name && !slices.Contains(unproven, entry.Status) {
-			return entry, true
+func (ev *evidence) listed() bool { return ev.entry.PhysicalID != "" }
+
+func (ev *evidence) facts(ctx context.Context) (f fate.Facts, err error) {
+	// The stack may have the name under another logical id by now.
+	if ev.id.logicalID != "" && !ev.listed() && (ev.stack.Deleting() || !ev.id.identifies(ev.repo)) {
+		if ev.entry, err = ev.findEntry(ctx, ev.req, ev.repo.name, func() (template, error) { return ev.template, nil }); err != nil {
+			return f, err
 		}
 	}
-	return stackrecord.Resource{}, false
-}
-
-func (c contents) policies(logicalID string) policies {
-	return evaluatePolicies(c.template, c.stack, logicalID)
-}
-
-func (r *resource) forecast(ctx context.Context, req request, name string) (forecast, error) {
-	f := forecast{policies: unknownPolicies}
-	var c contents
-	stack, err := req.Record()
-	if err == nil {
-		c, err = r.readContents(ctx, stack)
-	}
-	if err == nil || errors.Is(err, stackrecord.ErrNoStack) {
-		if entry, ok := c.owner(name); ok {
-			return forecast{owned: true, policies: c.policies(entry.LogicalID)}, nil
-		}
-		f.consent, err = r.consents(ctx, req.Stack, name)
-		if missing(err) {
-			f.missing, err = true, nil
-		}
-	}
-	f.failed = err != nil
-	return f, err
-}
-
-func (r *resource) consents(ctx context.Context, stack stackrecord.ID, name string) (bool, error) {
-	arn := stack.RepositoryARN(name)
-	out, err := r.ecr.ListTagsForResource(ctx, &ecr.ListTagsForResourceInput{ResourceArn: &arn})
-	if err != nil {
-		return false, awscall.Explain(err, arn)
-	}
-	return slices.ContainsFunc(out.Tags, func(tag types.Tag) bool {
-		return aws.ToString(tag.Key) == consentTag && aws.ToString(tag.Value) == stack.Name
-	}), nil
-}
-
-// gather reads the facts that the stack's phase calls for.
-func (r *resource) gather(ctx context.Context, req request, id physicalID) (facts, error) {
-	stack, err := req.Record()
-	if errors.Is(err, stackrecord.ErrNoStack) {
-		consent, err := r.consents(ctx, req.Stack, id.repository)
-		return facts{phase: noStack, consent: consent}, err
-	}
-	if err != nil {
-		return facts{}, err
-	}
-	c, err := r.readContents(ctx, stack)
-	if err != nil {
-		return facts{}, err
-	}
-	op, err := readOperation(ctx, stack.History)
-	if err != nil {
-		return facts{}, err
-	}
-	switch stack.Status {
-	case cfntypes.StackStatusDeleteInProgress:
-		return r.deletionFacts(ctx, c, op, id)
-	case cfntypes.StackStatusRollbackInProgress,
-		cfntypes.StackStatusUpdateRollbackInProgress,
-		cfntypes.StackStatusUpdateRollbackCompleteCleanupInProgress:
-		return rollbackFacts(ctx, c, op, req.LogicalID, id)
-	case cfntypes.StackStatusUpdateCompleteCleanupInProgress:
-		return r.cleanupFacts(ctx, c, op, id.repository)
-	default:
-		return facts{}, nil
-	}
-}
-
-func (r *resource) deletionFacts(ctx context.Context, c contents, op operation, id physicalID) (facts, error) {
-	entry, owned := c.owner(id.repository)
-	f := facts{phase: deleting, forced: c.stack.Forced, owned: owned}
-	f.skipped = op.skipped(entry.LogicalID, id.repository) || entry.Status == cfntypes.ResourceStatusDeleteSkipped ||
-		entry.Status == cfntypes.ResourceStatusDeleteComplete // what has the name now is another repository
-	if owned {
-		f.policy = c.policies(entry.LogicalID).deletion
-		// An update that never finished may not have brought its policy as far as the repository.
-		f.inDoubt = op.leftMidway(entry.LogicalID) || op.updated && id.policies.deletion != policyDelete
-		return f, nil
-	}
-	var err error
-	f.consent, err = r.consents(ctx, c.stack.ID, id.repository)
-	if f.consent {
-		f.onceComplete, err = op.onceComplete(ctx)
-	}
-	return f, err
-}
-
-func rollbackFacts(ctx context.Context, c contents, op operation, ourLogicalID string, id physicalID) (facts, error) {
-	f := facts{phase: rollingBack}
-	logicalID, replacement, err := op.creatorOf(ctx, id.repository)
-	// A replacement that the stack still lists has not been undone, and may never be.
-	if _, listed := c.owner(id.repository); logicalID == "" || replacement && listed {
-		return f, err
-	}
-	f.created, f.skipped = true, op.skipped(logicalID, id.repository)
-	undoingCreate := c.stack.Status == cfntypes.StackStatusRollbackInProgress
-	f.inDoubt = op.retried && !undoingCreate
-
-	visible := c.policies(logicalID).inRollback(replacement)
 	switch {
-	case c.stack.RetainExceptOnCreate && !replacement:
-		f.policy = policyDelete
-	case undoingCreate:
-		f.policy = visible
-	case replacement && visible != policyDelete:
-		f.policy = visible // CloudFormation may go by the old template
-	case !op.vouchesFor(ourLogicalID, id):
-		f.policy = policyUnknown
+	case ev.op.skipped(ev.repo.name), ev.entry.Status == types.ResourceStatusDeleteSkipped:
+		f.Change = fate.Untouched
+	case ev.stack.Deleting():
+		f, err = ev.inDeletion(ctx)
+	case !ev.listed() && ev.id.origin == outside && ev.id.identifies(ev.repo):
+		f.Outside = true
+	case ev.stack.RollingBack():
+		f, err = ev.inRollback(ctx)
+	case ev.stack.Status == types.StackStatusUpdateCompleteCleanupInProgress:
+		f, err = ev.inCleanup(ctx)
 	default:
-		f.policy = id.policies.inRollback(replacement)
+		f.Change = fate.Untouched
+	}
+	if f.Outside && err == nil {
+		f.Consent, err = ev.consents(ctx, ev.stack.ID, ev.repo.name)
+	}
+	// An unfinished update may have replaced the repository, and left it for the deletion to find.
+	if f.Outside && f.Unfinished && !f.Consent {
+		f.Outside, f.Change = false, fate.Unclear
+	}
+	return f, err
+}
+
+// issued returns the id's policies, unless they are another resource's.
+func (ev *evidence) issued() fate.Policies {
+	if ev.id.short() || ev.id.logicalID == ev.entry.LogicalID && ev.id.identifies(ev.repo) {
+		return ev.id.policies
+	}
+	return fate.Unreadable
+}
+
+func (ev *evidence) inDeletion(ctx context.Context) (fate.Facts, error) {
+	f := fate.Facts{
+		Change: fate.StackDeletion, Shown: ev.template.policies(ev.entry.LogicalID), Issued: ev.issued(),
+		Unfinished:    ev.op.entered(types.StackStatusCreateInProgress, types.StackStatusUpdateInProgress, types.StackStatusImportInProgress),
+		Outside:       !ev.listed() || ev.entry.Status == types.ResourceStatusDeleteComplete,
+		NeverComplete: !ev.op.stable.Stable() || ev.op.stable.StackStatus == types.StackStatusRollbackComplete,
+	}
+	switch {
+	case ev.stack.Forced:
+		f.Doubt = "a forced deletion may leave the repository behind"
+	case ev.op.deletionFailed():
+		f.Doubt = "a deletion has failed, so CloudFormation may leave the repository, or have been told to retain it"
+	case ev.op.entered(types.StackStatusUpdateRollbackInProgress):
+		f.Doubt = "a rollback failed, so the repository may still have the failed update's policy"
+	case f.Unfinished && !f.Outside:
+		// The id has the policy of the deploy that issued it, and the template that of the last.
+		deploys, err := deploysSinceIssue(ctx, ev.stack.History, ev.req, ev.id)
+		if deploys > 1 || deploys == 0 && !ev.id.origin.isNew() && (!f.NeverComplete || ev.op.retried()) {
+			f.Doubt = "an update never finished, so the repository may still have the policy of an earlier template"
+		}
+		return f, err
 	}
 	return f, nil
 }
 
-func (r *resource) cleanupFacts(ctx context.Context, c contents, op operation, name string) (facts, error) {
-	entry, owned := c.owner(name)
-	f := facts{phase: cleaningUp, owned: owned}
-	if !owned {
-		logicalID, err := op.replacerOf(ctx, name)
-		if err != nil {
+func (ev *evidence) inRollback(ctx context.Context) (f fate.Facts, err error) {
+	newStack := ev.stack.Status == types.StackStatusRollbackInProgress
+	made := acquisition{logicalID: ev.id.logicalID, origin: ev.id.origin}
+	vouched := made.origin.isNew() && ev.id.identifies(ev.repo)
+	// Outside a cleanup, a dependent that has failed to go keeps the repository too.
+	if newStack && (!vouched || ev.template.hasOtherDependents(made.logicalID, ev.req.LogicalID)) {
+		if ev.op, err = readOperation(ctx, ev.stack.History, everything); err != nil {
 			return f, err
 		}
-		if logicalID != "" {
-			f.replaced, f.skipped, f.policy = true, op.skipped(logicalID, name), c.policies(logicalID).replace
-			return f, nil
+	}
+	if !vouched {
+		if made, err = findAcquisition(ev.op.all(), ev.repo); err != nil {
+			return f, err
 		}
 	}
+	switch {
+	case ev.op.retried():
+		return fate.Facts{Change: fate.Unclear}, nil
+	case !made.origin.isNew() && ev.op.whole:
+		return fate.Facts{Change: fate.Untouched}, nil
+	case !made.origin.isNew(), made.origin == replacement && ev.listed():
+		return fate.Facts{Change: fate.Unclear}, nil
+	}
 
-	removals, err := r.records.Removals(ctx, c.stack, op.lastStable)
+	if !ev.listed() {
+		ev.entry.LogicalID = made.logicalID
+	}
+	f = fate.Facts{Change: fate.RolledBackCreation, Shown: fate.Unreadable, Issued: ev.issued()}
+	switch {
+	case made.origin == replacement:
+		f.Change, f.Shown = fate.RolledBackReplacement, ev.template.policiesOnceReplaced(made.logicalID, ev.repo.name)
+	case newStack && ev.op.deletionFailed():
+		f.Doubt = "a deletion has failed, so CloudFormation may leave the repository"
+	case newStack && ev.stack.RetainExceptOnCreate:
+		f.Shown.Deletion, f.Issued.Deletion = fate.Delete, fate.Delete
+	case newStack:
+		f.Shown = ev.template.policies(made.logicalID)
+	case ev.stack.RetainExceptOnCreate && f.Issued.Under(f.Change) != fate.Delete:
+		f.Doubt = "the stack shows RetainExceptOnCreate, which may be left from an earlier operation"
+	case ev.template.includes(made.logicalID) == "false":
+		// The old template is shown, and bears the id out.
+		f.Shown = f.Issued
+	}
+	return f, nil
+}
+
+func (ev *evidence) inCleanup(ctx context.Context) (fate.Facts, error) {
+	if ev.listed() && ev.template.includes(ev.entry.LogicalID) == "true" {
+		return fate.Facts{Change: fate.Untouched}, nil
+	}
+	var f fate.Facts
+	if ev.op.retried() {
+		f.Doubt = "a deploy was tried again with rollback disabled, perhaps with other policies"
+	}
+	if logicalID := ev.op.replaced(ev.repo.name); logicalID != "" && !ev.listed() {
+		ev.entry.LogicalID = logicalID
+		f.Change, f.Shown, f.Issued = fate.Replacement, ev.template.policiesOnceReplaced(logicalID, ev.repo.name), ev.issued()
+		return f, nil
+	}
+
+	removals, err := ev.records.Removals(ctx, ev.stack, ev.op.stable.Time)
 	for _, removal := range removals {
 		// A removed resource may still be listed, but only under its own logical id.
-		if removal.Type == repositoryType && removal.PhysicalID == name && (!owned || entry.LogicalID == removal.LogicalID) {
-			f.removed, f.skipped = true, op.skipped(removal.LogicalID, name)
-			f.policy = cmp.Or(policy(removal.Policy), policyUnknown)
+		if removal.Type == fate.RepositoryType && removal.PhysicalID == ev.repo.name && (!ev.listed() || ev.entry.LogicalID == removal.LogicalID) {
+			ev.entry.LogicalID = removal.LogicalID
+			f.Change, f.Shown.Deletion, f.Issued = fate.Removal, cmp.Or(fate.Policy(removal.Policy), fate.Unknown), ev.issued()
 		}
 	}
 	return f, err

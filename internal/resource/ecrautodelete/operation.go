@@ -1,188 +1,124 @@
 package ecrautodelete
 
 import (
-	"cmp"
 	"context"
+	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"stackhand/internal/cfn/stackrecord"
+	"stackhand/internal/ecr/fate"
 )
 
 // operation is what has happened to a stack since it was last stable.
 type operation struct {
-	history    *stackrecord.History
-	lastStable time.Time
-	// events holds the resources' events, oldest first.
+	// events is newest first. Unless whole is set, there are older ones.
 	events []stackrecord.Event
-	// forward holds those from before any rollback, cleanup or deletion.
-	forward []stackrecord.Event
-	// undone counts those from before an update began to roll back, if one did.
-	undone int
-	// updated is set if an update has begun. retried is set if that followed a
-	// failure with rollback disabled, perhaps with another template.
-	updated, retried bool
+	whole  bool
+	// stable is the event before them all, if there is one.
+	stable stackrecord.Event
 }
 
-func readOperation(ctx context.Context, history *stackrecord.History) (operation, error) {
-	op := operation{history: history}
-	var recent []stackrecord.Event
-	for event, err := range history.All(ctx) {
+// everything is a limit that no operation reaches.
+const everything = -1
+
+// readOperation reads up to limit events.
+func readOperation(ctx context.Context, history *stackrecord.History, limit int) (operation, error) {
+	var op operation
+	for e, err := range history.All(ctx) {
 		if err != nil {
 			return op, err
 		}
-		if event.Stable() {
-			op.lastStable = event.Time
+		if e.Stable() {
+			op.stable = e
 			break
 		}
-		recent = append(recent, event)
-	}
-	forward := true
-	for _, event := range slices.Backward(recent) {
-		switch event.StackStatus {
-		case "":
-			op.events = append(op.events, event)
-			if forward {
-				op.forward = append(op.forward, event)
-			}
-		case types.StackStatusCreateInProgress:
-			forward = true
-		case types.StackStatusUpdateInProgress:
-			op.updated, op.retried = true, op.retried || !forward
-			forward = true
-		case types.StackStatusUpdateRollbackInProgress:
-			op.undone = cmp.Or(op.undone, len(op.events))
-			forward = false
-		default:
-			forward = false
+		if op.events = append(op.events, e); len(op.events) == limit {
+			return op, nil
 		}
 	}
+	op.whole = true
 	return op, nil
 }
 
-// skipped reports whether CloudFormation has passed over the repository.
-func (op operation) skipped(logicalID, name string) bool {
-	return slices.ContainsFunc(op.events, func(e stackrecord.Event) bool {
-		return e.Status == types.ResourceStatusDeleteSkipped && e.Type == repositoryType && (e.LogicalID == logicalID || e.PhysicalID == name)
-	})
+func (op operation) all() iter.Seq2[stackrecord.Event, error] {
+	return func(yield func(stackrecord.Event, error) bool) {
+		for _, e := range op.events {
+			if !yield(e, nil) {
+				return
+			}
+		}
+	}
 }
 
-// leftMidway reports whether a change to the resource failed, or has yet to
-// be rolled back. Then the template may not be the one that the resource goes
-// by, and its name may be that of someone else's repository.
-func (op operation) leftMidway(logicalID string) bool {
-	for i, e := range slices.Backward(op.events) {
-		if e.LogicalID == logicalID && !strings.HasPrefix(string(e.Status), "DELETE_") {
-			return !settles(e) || i < op.undone
+// entered reports whether the stack has had any of these statuses.
+func (op operation) entered(statuses ...types.StackStatus) bool {
+	return slices.ContainsFunc(op.events, func(e stackrecord.Event) bool { return slices.Contains(statuses, e.StackStatus) })
+}
+
+// retried reports whether a deploy followed one that failed with rollback
+// disabled. Each may have had other policies.
+func (op operation) retried() bool {
+	deployed := false
+	for _, e := range op.events {
+		if deployed && (e.StackStatus == types.StackStatusCreateFailed || e.StackStatus == types.StackStatusUpdateFailed) {
+			return true
 		}
+		deployed = deployed || beginsDeploy(e)
 	}
 	return false
 }
 
-func (op operation) onceComplete(ctx context.Context) (bool, error) {
-	for event, err := range op.history.All(ctx) {
-		if err != nil || event.Completed() {
-			return err == nil, err
-		}
-	}
-	return false, nil
+func beginsDeploy(e stackrecord.Event) bool {
+	return e.BeginsOperation() && e.StackStatus != types.StackStatusDeleteInProgress
 }
 
-// creatorOf returns the logical id under which this operation created the
-// repository, if it did, and whether it did so to replace another.
-func (op operation) creatorOf(ctx context.Context, name string) (logicalID string, replacement bool, err error) {
-	for _, e := range op.forward {
-		if e.Type != repositoryType || e.PhysicalID != name || op.imported(e.LogicalID) {
-			continue
-		}
-		if e.Status == types.ResourceStatusCreateComplete {
-			return e.LogicalID, false, nil
-		}
-		if e.Status == types.ResourceStatusUpdateComplete {
-			if before, err := op.heldBefore(ctx, e); before == "" || before == name {
-				return "", false, err
-			}
-			return e.LogicalID, true, nil
-		}
-	}
-	return "", false, nil
+// deletionFailed reports whether the deletion of the stack, or of any resource, has failed.
+func (op operation) deletionFailed() bool {
+	return slices.ContainsFunc(op.events, func(e stackrecord.Event) bool { return e.Status == types.ResourceStatusDeleteFailed })
 }
 
-// replacerOf returns the logical id that this operation moved from the
-// repository to another, if any.
-func (op operation) replacerOf(ctx context.Context, name string) (string, error) {
-	for _, e := range op.forward {
-		if e.Type != repositoryType || e.Status != types.ResourceStatusUpdateComplete || e.PhysicalID == name || e.PhysicalID == "" {
-			continue
-		}
-		before, err := op.heldBefore(ctx, e)
-		if err != nil {
-			return "", err
-		}
-		if before == name {
-			return e.LogicalID, nil
-		}
-	}
-	return "", nil
-}
-
-func (op operation) imported(logicalID string) bool {
+// skipped reports whether CloudFormation has passed over the repository.
+func (op operation) skipped(name string) bool {
 	return slices.ContainsFunc(op.events, func(e stackrecord.Event) bool {
-		return e.LogicalID == logicalID && strings.HasPrefix(string(e.Status), "IMPORT_")
+		return lists(e.Resource, name) && e.Status == types.ResourceStatusDeleteSkipped
 	})
 }
 
-// vouchesFor reports whether the policies in id are those of the template that
-// failed. They are not if it issued a different id for the repository.
-func (op operation) vouchesFor(ourLogicalID string, id physicalID) bool {
-	return !slices.ContainsFunc(op.forward, func(e stackrecord.Event) bool {
-		issued, _ := parseID(e.PhysicalID)
-		return e.LogicalID == ourLogicalID && issued.repository == id.repository && issued != id
-	})
-}
-
-// heldBefore returns the repository that an updated resource stood for when
-// the stack was last stable, or "" if the events leave any doubt.
-func (op operation) heldBefore(ctx context.Context, updated stackrecord.Event) (string, error) {
-	first := op.forward[slices.IndexFunc(op.forward, func(e stackrecord.Event) bool { return e.LogicalID == updated.LogicalID })]
-	if !strings.HasPrefix(string(first.Status), "UPDATE_") {
-		return "", nil // it was created or imported, so older events are about another resource
-	}
-	// The update's first event usually names the old id, which saves paging through years.
-	if first.Status == types.ResourceStatusUpdateInProgress && first.PhysicalID != "" && first.PhysicalID != updated.PhysicalID {
-		return first.PhysicalID, nil
-	}
-
-	// Otherwise go back to the last operation that succeeded. What a failed one
-	// did was undone, unless its rollback left the resource on another repository.
-	var committed, undoing bool
-	var restoredTo string
-	for e, err := range op.history.All(ctx) {
-		switch {
-		case err != nil:
-			return "", err
-		case e.Stable():
-			committed, undoing = e.Completed(), !e.Completed()
-		case e.StackStatus == types.StackStatusUpdateRollbackInProgress:
-			undoing = false
-		case e.LogicalID != updated.LogicalID || e.Type != repositoryType || !settles(e):
-		case undoing && restoredTo == "":
-			restoredTo = e.PhysicalID
-		case committed && (restoredTo == "" || restoredTo == e.PhysicalID):
-			return e.PhysicalID, nil
-		case committed:
-			return "", nil
+// replaced returns the logical id that moved from the named repository to another, if any did.
+func (op operation) replaced(name string) string {
+	latest := map[string]stackrecord.Event{}
+	for _, e := range op.events {
+		if e.Type != fate.RepositoryType || e.Status != types.ResourceStatusUpdateComplete && e.Status != types.ResourceStatusUpdateInProgress {
+			continue
+		}
+		if now, ok := latest[e.LogicalID]; !ok {
+			latest[e.LogicalID] = e
+		} else if e.PhysicalID == name && now.Status == types.ResourceStatusUpdateComplete && now.PhysicalID != name && now.PhysicalID != "" {
+			return e.LogicalID
 		}
 	}
-	return "", nil
+	return ""
 }
 
-// settles reports whether the event fixes which repository a resource stands for.
-func settles(e stackrecord.Event) bool {
-	return e.PhysicalID != "" && slices.Contains([]types.ResourceStatus{
-		types.ResourceStatusCreateComplete, types.ResourceStatusUpdateComplete, types.ResourceStatusImportComplete,
-	}, e.Status)
+// deploysSinceIssue counts, as far as two, the deploys that began after the one
+// that issued an id. Only the templates of that one and of the latest can be known.
+func deploysSinceIssue(ctx context.Context, history *stackrecord.History, req request, id physicalID) (int, error) {
+	var deploys int
+	var notBefore time.Time
+	if id.origin.isNew() {
+		notBefore = id.created
+	}
+	for e, err := range history.All(ctx) {
+		issued := e.LogicalID == req.LogicalID && e.PhysicalID == req.PhysicalID && e.Status == types.ResourceStatusCreateComplete
+		if err != nil || issued || e.Time.Before(notBefore) || deploys == 2 {
+			return deploys, err
+		}
+		if beginsDeploy(e) {
+			deploys++
+		}
+	}
+	return deploys, nil
 }

@@ -1,134 +1,202 @@
 package ecrautodelete_test
 
 import (
-	"flag"
 	"fmt"
-	"os"
-	"slices"
+	"reflect"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
 	"pgregory.net/rapid"
 
+	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
 )
 
-func TestMain(m *testing.M) {
-	// Defaults only: -rapid.seed and -rapid.checks on the command line still win.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "100"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
+var names = []string{"web", "api", "third"}
 
-// step is one thing that happens to the stack.
+// step is one thing that happens to the stack. Its status picks which of
+// Deployment, Deletion and a rollback is possible.
 type step struct {
 	Shape      shape
 	Deployment sandbox.Deployment
-	// Destroy deletes the stack instead of deploying Shape.
-	Destroy bool
-	// Vanish is a repository that is deleted by hand first.
-	Vanish string
+	Deletion   sandbox.Deletion
+	// Destroy and RollBack are preferred to a deployment.
+	Destroy, RollBack bool
+	// Vanish is a repository that is deleted by hand first, and TakeOver lets someone else have its name.
+	Vanish   string
+	TakeOver bool
+	// Denied is an action of CloudFormation's own that fails.
+	Denied string
 	// Echoes picks earlier requests to deliver again, one at each stack event.
 	Echoes []int
 }
 
 func drawStep(t *rapid.T) step {
 	pick := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) }
+	oneIn := func(n int, label string) bool { return rapid.IntRange(1, n).Draw(t, label) == n }
 	s := step{
 		Shape: shape{
-			repository:     pick("repository", "web", "api", "web", "api", "third", ""),
-			deletionPolicy: pick("deletionPolicy", "", "", "Delete", "Retain", "RetainExceptOnCreate"),
-			replacePolicy:  pick("replacePolicy", "", "", "Delete", "Retain"),
+			repository:     pick("repository", "web", "web", "api", "web", "api", "third", ""),
+			deletionPolicy: pick("deletionPolicy", "", "", "Retain", "Delete", "RetainExceptOnCreate", "!Ref Policy"),
+			replacePolicy:  pick("replacePolicy", "", "", "Retain", "Delete", "!Ref Policy"),
 			cleaner:        pick("cleaner", "", "", "", "", "Janitor", "-"),
+			preamble:       pick("description", "", "", "", "Description: Über\n") + masked + pick("masked", "Delete", "Retain") + "}}",
+			dependent:      oneIn(2, "dependent"),
 		},
 		Deployment: sandbox.Deployment{
-			ChangeSet:            rapid.Bool().Draw(t, "changeSet"),
-			RetainExceptOnCreate: rapid.IntRange(0, 5).Draw(t, "retainExceptOnCreate") == 5,
-			FailAt:               pick("failAt", "", "", "", sandbox.AtEnd, sandbox.AtEnd, "Cleaner", "Repo"),
+			ChangeSet: oneIn(2, "changeSet"), RetainExceptOnCreate: oneIn(6, "retainExceptOnCreate"), DisableRollback: oneIn(3, "disableRollback"),
+			FailAt: pick("failAt", "", "", sandbox.AtEnd, "", sandbox.AtEnd, "Cleaner", "Repo"),
 		},
-		Destroy: rapid.IntRange(0, 6).Draw(t, "destroy") == 6,
-		Vanish:  pick("vanish", "", "", "", "", "", "web", "api"),
-		Echoes:  rapid.SliceOfN(rapid.IntRange(-20, 20), 0, 14).Draw(t, "echoes"),
+		Deletion: sandbox.Deletion{Stack: harness.Stack, Force: oneIn(5, "force"), Retain: strings.Fields(pick("retain", "", "Repo", "Repo Worker"))},
+		Destroy:  oneIn(4, "destroy"), RollBack: oneIn(3, "rollBack"),
+		Vanish: pick("vanish", "", "", "", "", "", "", "web", "api"), TakeOver: oneIn(2, "takeOver"),
+		Denied: pick("denied", "", "", "", "", sandbox.DeletionOf("Cleaner"), sandbox.DeletionOf("Worker"), sandbox.DeletionOf("Repo"), sandbox.RollbackOf("Repo")),
+	}
+	if oneIn(8, "echo") { // a late event is slow to test, since it waits for the records
+		s.Echoes = rapid.SliceOfN(rapid.IntRange(-20, 20), 0, 14).Draw(t, "echoes")
 	}
 	if s.Shape.repository == "" {
-		s.Shape.target = pick("target", "web", "api")
+		s.Shape.cleaner, s.Shape.target = pick("leftCleaner", "-", ""), pick("target", "web", "api")
 	}
 	return s
 }
 
-// Whatever happens to the stack, a repository that survives has lost no image,
-// and every delivery of a request gets exactly one timely answer.
+func drawQuirks(t *rapid.T) (quirks sandbox.Quirks) {
+	for field, value := range reflect.ValueOf(&quirks).Elem().Fields() {
+		if value.Kind() == reflect.Bool {
+			value.SetBool(rapid.Bool().Draw(t, field.Name))
+		}
+	}
+	return quirks
+}
+
+// Whatever happens to the stack, a repository that CloudFormation does not try
+// to delete loses no image, and neither does one that only took the name. One
+// of the stack's own that it tries to delete, along with our resource, ends up empty.
 func TestRandomHistories(t *testing.T) {
-	emptiedSome := false
+	outcomes := map[string]int{}
 	rapid.Check(t, func(rt *rapid.T) {
-		flip := func(label string) bool { return rapid.Bool().Draw(rt, label) }
-		quirks := sandbox.Quirks{
-			SwappedUpdate: flip("swapped"), RollbackByReplacePolicy: flip("byReplace"),
-			ListsRemoved: flip("listsRemoved"), ChangeSetCompletesEarly: flip("completesEarly"), OffsetPaging: flip("offset"),
-		}
-		steps := rapid.SliceOfN(rapid.Custom(drawStep), 2, 8).Draw(rt, "steps")
-		var broken error
-		inWorld(t, quirks, func(w *world) {
-			w.Pace = time.Second
-			broken = play(w, steps)
-			emptiedSome = emptiedSome || w.Calls("ecr:BatchDeleteImage") > 0
+		quirks, steps := drawQuirks(rt), rapid.SliceOfN(rapid.Custom(drawStep), 3, 9).Draw(rt, "steps")
+		rapid.SyncTest(rt, func(rt *rapid.T) {
+			w := harness.New(rt)
+			defer w.Wait()
+			w.Quirks, w.CleanupPause = quirks, 20*time.Second
+			newPlayer(w).play(steps)
+			for _, x := range w.Exchanges() {
+				wantOneAnswer(w, x)
+				outcomes[x.Answers[0].Data["Outcome"]]++
+			}
 		})
-		if broken != nil {
-			rt.Fatal(broken)
-		}
 	})
-	if !emptiedSome {
-		t.Error("no history deleted an image, so the invariant was never at stake")
+	if !t.Failed() && (outcomes["emptied"] == 0 || outcomes["deferred"] == 0 || outcomes["kept"] == 0) {
+		t.Errorf("the outcomes were %v, so the invariants were hardly at stake", outcomes)
 	}
 }
 
-func play(w *world, steps []step) error {
-	var echoes []int
-	w.Watch(func(string, sandbox.Event) {
-		if len(echoes) == 0 {
-			return
+func wantOneAnswer(w *harness.World, x sandbox.Exchange) {
+	if len(x.Answers) == 0 || x.Took > 30*time.Second {
+		w.T.Fatalf("%+v got %d answers, the first after %s", x.Request, len(x.Answers), x.Took)
+	}
+	for _, a := range x.Answers {
+		// An undated duplicate cannot be told from a later request that asks the same, and nobody reads its answer.
+		if a.Status != x.Answers[0].Status && !w.Quirks.UndatedURLs || a.PhysicalID != x.Answers[0].PhysicalID && !w.Quirks.UndatedURLs {
+			w.T.Fatalf("%+v got answers that disagree: %+v", x.Request, x.Answers)
 		}
-		echo, earlier := echoes[0], w.Exchanges()
-		echoes = echoes[1:]
-		if echo >= 0 && len(earlier) > 0 {
-			_ = w.Deliver(&earlier[echo%len(earlier)]) // the answers are compared below
+	}
+	if a := x.Answers[0]; a.Status == cfn.StatusFailed && x.Request.RequestType != cfn.RequestCreate {
+		w.T.Fatalf("%+v failed, which could wedge a stack: %s", x.Request, a.Reason)
+	}
+}
+
+// player plays steps, and notes by name what CloudFormation does in each.
+type player struct {
+	*shop
+	echoes []int
+	// tried is a deletion begun, refused one that images stopped, and released a Delete of our resource.
+	tried, refused, released map[string]bool
+	foreign                  map[string]bool
+	story                    []string
+}
+
+func newPlayer(w *harness.World) *player {
+	p := &player{shop: newShop(w), foreign: map[string]bool{}}
+	w.Watch(func(_ string, e sandbox.Event) {
+		p.story = append(p.story, e.LogicalID+" "+e.Status+" "+strings.TrimPrefix(e.PhysicalID, sandbox.StackID(harness.Stack)))
+		switch id := strings.Split(e.PhysicalID, ":"); {
+		case e.Status == "DELETE_IN_PROGRESS":
+			p.tried[e.PhysicalID] = true
+		case e.Status == "DELETE_FAILED" && strings.Contains(e.Reason, "images"):
+			p.refused[e.PhysicalID] = true
+		case e.Status == "DELETE_COMPLETE" && id[0] == "ecr-auto-delete":
+			p.released[id[1]] = true
+			p.story = append(p.story, "  "+w.Last().Reason)
+		}
+		if earlier := w.Exchanges(); len(p.echoes) > 0 {
+			if p.echoes[0] >= 0 && len(earlier) > 0 {
+				w.Must(w.Deliver(&earlier[p.echoes[0]%len(earlier)]))
+			}
+			p.echoes = p.echoes[1:]
 		}
 	})
+	return p
+}
 
-	for i, s := range steps {
-		echoes = s.Echoes
-		w.RemoveRepository(s.Vanish)
-		// Deployments may fail by design, or because a retained repository is in the way.
-		var err error
-		s.Deployment.Stack, s.Deployment.Template = stackName, s.Shape.template()
-		if s.Destroy {
-			err = w.Delete(w.ctx, sandbox.Deletion{Stack: stackName})
-		} else {
-			_, _ = w.Deploy(w.ctx, s.Deployment)
-		}
-		w.Wait()
-		time.Sleep(time.Minute)
-		for _, name := range []string{"web", "api", "third"} {
-			if count, exists := w.Images(name); exists && count != pushed {
-				return fmt.Errorf("after step %d, %s survives with %d of its %d images", i, name, count, pushed)
+func (p *player) play(steps []step) {
+	for _, s := range steps {
+		p.echoes, p.tried, p.refused, p.released = s.Echoes, map[string]bool{}, map[string]bool{}, map[string]bool{}
+		if p.RemoveRepository(s.Vanish); s.Vanish != "" {
+			p.story = append(p.story, fmt.Sprint("removed ", s.Vanish, ", taken over: ", s.TakeOver))
+			if p.foreign[s.Vanish] = s.TakeOver; s.TakeOver {
+				p.outsider(s.Vanish, "other")
+				time.Sleep(time.Second)
 			}
 		}
-		if err != nil {
-			break // a stack whose deletion failed cannot be updated
+		p.operate(s)
+		p.Wait()
+		time.Sleep(time.Minute)
+		for _, name := range names {
+			p.check(name)
 		}
 	}
+}
 
-	for _, x := range w.Exchanges() {
-		if len(x.Answers) == 0 || slices.ContainsFunc(x.Answers, func(a sandbox.Answer) bool { return a.Status != x.Answers[0].Status }) || x.Took > 30*time.Second {
-			return fmt.Errorf("%+v got %d answers, the first after %s", x.Request, len(x.Answers), x.Took)
-		}
-		if a := x.Answers[0]; a.Status == cfn.StatusFailed && x.Request.RequestType != cfn.RequestCreate && !notAwaited(a) {
-			return fmt.Errorf("%+v failed, which could wedge a stack: %s", x.Request, a.Reason)
-		}
+func (p *player) check(name string) {
+	count, exists := p.Images(name)
+	var fault string
+	switch {
+	case p.foreign[name] && count != pushed:
+		fault = "is someone else's, and lost images"
+	case !exists || p.foreign[name]:
+	case count != pushed && !p.tried[name]:
+		fault = "lost images, though CloudFormation did not try to delete it"
+	case count != 0 && p.refused[name] && p.released[name]:
+		fault = "holds images, though CloudFormation tried to delete it"
 	}
-	return nil
+	if fault != "" {
+		p.T.Fatalf("%s %s:\n%s", name, fault, strings.Join(p.story, "\n"))
+	}
+	p.PushPlain(name, pushed-count)
+}
+
+// operate does what the step asks, as far as the stack's status allows. Failures are by design.
+func (p *player) operate(s step) {
+	if s.Denied != "" {
+		defer p.Deny(s.Denied)()
+	}
+	status := p.Status(harness.Stack)
+	if status != "DELETE_FAILED" {
+		s.Deletion.Retain = nil
+	}
+	switch {
+	case status == "DELETE_FAILED", status == "ROLLBACK_FAILED", s.Destroy && status != "":
+		_ = p.Delete(p.Ctx, s.Deletion)
+	case status == "UPDATE_ROLLBACK_FAILED", s.RollBack && strings.HasSuffix(status, "ATE_FAILED"):
+		_ = p.RollBack(p.Ctx, harness.Stack)
+	default:
+		s.Deployment.Template = s.Shape.template()
+		p.story = append(p.story, fmt.Sprintf("deploying %+v", s.Shape))
+		_, _ = p.Try(s.Deployment)
+	}
 }

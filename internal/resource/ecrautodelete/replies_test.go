@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"stackhand/internal/cfn/customresource"
+	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/resource/ecrautodelete"
 )
@@ -49,7 +50,7 @@ func TestEmptiesWhateverTheRepliesLeaveOut(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, sandbox.Quirks{}, func(w *world) {
+			harness.Run(t, inShop(func(w *shop) {
 				cfg := w.Config()
 				cfg.HTTPClient = editing{cloud: w.Cloud, edit: edit}
 				settings := ecrautodelete.Settings{Settings: customresource.Settings{Transport: w.Cloud}}
@@ -61,25 +62,25 @@ func TestEmptiesWhateverTheRepliesLeaveOut(t *testing.T) {
 					digest = w.Push("web", sandbox.Image{Children: []string{digest}})
 				}
 				w.wantEmptied(2110)
-			})
+			}))
 		})
 	}
 }
 
 // A signature may go with the image that it signs, after both were listed.
 func TestImagesThatVanishByThemselves(t *testing.T) {
-	inWorld(t, sandbox.Quirks{}, func(w *world) {
+	harness.Run(t, inShop(func(w *shop) {
 		w.deploy(web)
 		w.Intercept("ecr:BatchDeleteImage", func(context.Context, sandbox.Call) error {
 			w.RemoveRepository("web")
 			return w.CreateRepository("web", nil)
 		})
 		w.wantEmptied(0)
-	})
+	}))
 }
 
 func TestAPageTokenThatDeletionsInvalidate(t *testing.T) {
-	inWorld(t, sandbox.Quirks{}, func(w *world) {
+	harness.Run(t, inShop(func(w *shop) {
 		w.deployEmpty()
 		w.PushPlain("web", 60_000) // more pages than passes are allowed
 		w.Intercept("ecr:DescribeImages", func(_ context.Context, call sandbox.Call) error {
@@ -89,11 +90,11 @@ func TestAPageTokenThatDeletionsInvalidate(t *testing.T) {
 			return nil
 		})
 		w.wantEmptied(60_000)
-	})
+	}))
 }
 
 func TestALimitWithNoBurstAndPassingFaults(t *testing.T) {
-	inWorld(t, sandbox.Quirks{}, func(w *world) {
+	harness.Run(t, inShop(func(w *shop) {
 		w.deployEmpty()
 		w.PushPlain("web", 10_000)
 		limiter := rate.NewLimiter(2, 1)
@@ -112,5 +113,5 @@ func TestALimitWithNoBurstAndPassingFaults(t *testing.T) {
 		if took := w.Exchanges()[1].Took; took > 110*time.Second {
 			t.Errorf("took %s", took)
 		}
-	})
+	}))
 }

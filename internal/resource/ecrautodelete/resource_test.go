@@ -9,25 +9,20 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"stackhand/examples"
+	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
-	"stackhand/internal/resource/ecrautodelete"
 )
 
-func notAwaited(a sandbox.Answer) bool {
-	return a.Status == cfn.StatusFailed && strings.Contains(a.Reason, "CloudFormation is not waiting")
-}
-
 // conversation lists the requests and answers from the nth on.
-func (w *world) conversation(from int) []string {
+func (w *shop) conversation(from int) []string {
 	var lines []string
 	for _, x := range w.Exchanges()[from:] {
 		if len(x.Answers) == 0 {
 			continue
 		}
 		a := x.Answers[0]
-		lines = append(lines, strings.Join(strings.Fields(
-			fmt.Sprint(x.Request.RequestType, " ", x.Request.PhysicalID, " -> ", a.Status, " ", a.PhysicalID, " ", a.Data["Outcome"]),
-		), " "))
+		line := fmt.Sprint(x.Request.RequestType, " ", x.Request.PhysicalID, " -> ", a.Status, " ", a.PhysicalID, " ", a.Data["Outcome"])
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
 	}
 	return lines
 }
@@ -36,18 +31,18 @@ func (w *world) conversation(from int) []string {
 // are stored by CloudFormation, so later releases must go on understanding them.
 func TestLifecycle(t *testing.T) {
 	const (
-		webID = "ecr-auto-delete:web:Delete:Delete"
-		apiID = "ecr-auto-delete:api:Delete:Delete"
+		webID = "ecr-auto-delete:web:Delete:Delete:Repo:946684805000:created"
+		apiID = "ecr-auto-delete:api:Delete:Delete:Repo:946684813150:replacement"
 	)
 	for _, test := range []struct {
 		name   string
 		quirks sandbox.Quirks
-		run    func(w *world)
+		run    func(w *shop)
 		want   []string
 		fates  map[string]fate
 	}{{
 		name: "a FAILED Create is followed by a Delete with the same bad properties",
-		run: func(w *world) {
+		run: func(w *shop) {
 			w.tryDeploy(shape{repository: "web", cleaner: "Second", target: "Not A Name"})
 		},
 		want: []string{
@@ -57,7 +52,7 @@ func TestLifecycle(t *testing.T) {
 		fates: map[string]fate{"web": intact},
 	}, {
 		name: "a Create that is refused someone else's repository leaves it alone",
-		run: func(w *world) {
+		run: func(w *shop) {
 			w.outsider("theirs", "other")
 			w.tryDeploy(shape{repository: "web", cleaner: "Second", target: "theirs"})
 		},
@@ -68,12 +63,12 @@ func TestLifecycle(t *testing.T) {
 		fates: map[string]fate{"web": intact, "theirs": intact},
 	}, {
 		name:  "a cancelled Create is followed by a Delete with an invented id",
-		run:   func(w *world) { _, _ = w.Ask(w.ctx, deleteRequest("shop-Cleaner-1A2B3C")) },
+		run:   func(w *shop) { _, _ = w.Ask(w.Ctx, deleteRequest("shop-Cleaner-1A2B3C")) },
 		want:  []string{"Delete shop-Cleaner-1A2B3C -> SUCCESS shop-Cleaner-1A2B3C kept"},
 		fates: map[string]fate{"web": intact},
 	}, {
 		name: "a FAILED Update keeps its id, so no Delete follows, and is swapped back",
-		run:  func(w *world) { w.tryDeploy(shape{repository: "web", target: "Not A Name"}) },
+		run:  func(w *shop) { w.tryDeploy(shape{repository: "web", target: "Not A Name"}) },
 		want: []string{
 			"Update " + webID + " -> FAILED " + webID,
 			"Update " + webID + " -> SUCCESS " + webID,
@@ -81,7 +76,7 @@ func TestLifecycle(t *testing.T) {
 		fates: map[string]fate{"web": intact},
 	}, {
 		name: "an in-place Update keeps its id though the policy changed, and is swapped back",
-		run: func(w *world) {
+		run: func(w *shop) {
 			w.deployAndFail(shape{repository: "web", deletionPolicy: "Retain", target: "web\n      Revision: 2"})
 		},
 		want: []string{
@@ -91,7 +86,7 @@ func TestLifecycle(t *testing.T) {
 		fates: map[string]fate{"web": intact},
 	}, {
 		name: "after a new id, cleanup deletes the old one",
-		run:  func(w *world) { w.deploy(api) },
+		run:  func(w *shop) { w.deploy(api) },
 		want: []string{
 			"Update " + webID + " -> SUCCESS " + apiID,
 			"Delete " + webID + " -> SUCCESS " + webID + " emptied",
@@ -99,7 +94,7 @@ func TestLifecycle(t *testing.T) {
 		fates: map[string]fate{"web": gone, "api": intact},
 	}, {
 		name: "after a new id, a rollback deletes the new one",
-		run:  func(w *world) { w.deployAndFail(api) },
+		run:  func(w *shop) { w.deployAndFail(api) },
 		want: []string{
 			"Update " + webID + " -> SUCCESS " + apiID,
 			"Delete " + apiID + " -> SUCCESS " + apiID + " emptied",
@@ -108,7 +103,7 @@ func TestLifecycle(t *testing.T) {
 	}, {
 		name:   "after a new id, a rollback may swap back first",
 		quirks: sandbox.Quirks{SwappedUpdate: true},
-		run:    func(w *world) { w.deployAndFail(api) },
+		run:    func(w *shop) { w.deployAndFail(api) },
 		want: []string{
 			"Update " + webID + " -> SUCCESS " + apiID,
 			"Update " + apiID + " -> SUCCESS " + webID,
@@ -117,15 +112,15 @@ func TestLifecycle(t *testing.T) {
 		fates: map[string]fate{"web": intact, "api": gone},
 	}, {
 		name: "a renamed logical id is a Create and then a Delete",
-		run:  func(w *world) { w.deploy(shape{repository: "web", cleaner: "Janitor"}) },
+		run:  func(w *shop) { w.deploy(shape{repository: "web", cleaner: "Janitor"}) },
 		want: []string{
-			"Create -> SUCCESS " + webID,
+			"Create -> SUCCESS " + strings.Replace(webID, "created", "existing", 1),
 			"Delete " + webID + " -> SUCCESS " + webID + " kept",
 		},
 		fates: map[string]fate{"web": intact},
 	}, {
 		name: "unreadable records fail neither an Update nor its rollback",
-		run: func(w *world) {
+		run: func(w *shop) {
 			w.Deny("cloudformation:")
 			w.deployAndFail(shape{repository: "web", target: "web\n      Revision: 2"})
 		},
@@ -136,7 +131,7 @@ func TestLifecycle(t *testing.T) {
 		fates: map[string]fate{"web": intact},
 	}, {
 		name: "a call that is denied fails an Update but not its rollback",
-		run: func(w *world) {
+		run: func(w *shop) {
 			w.Deny("cloudformation:GetTemplate")
 			w.tryDeploy(shape{repository: "web", target: "web\n      Revision: 2"})
 		},
@@ -147,11 +142,12 @@ func TestLifecycle(t *testing.T) {
 		fates: map[string]fate{"web": intact},
 	}, {
 		name:  "a forged Delete changes nothing",
-		run:   func(w *world) { _, _ = w.Send(w.ctx, deleteRequest(webID)) },
+		run:   func(w *shop) { _, _ = w.Send(w.Ctx, deleteRequest(webID)) },
 		fates: map[string]fate{"web": intact},
 	}} {
 		t.Run(test.name, func(t *testing.T) {
-			inWorld(t, test.quirks, func(w *world) {
+			harness.Run(t, inShop(func(w *shop) {
+				w.Quirks = test.quirks
 				w.deploy(web)
 				test.run(w)
 				if diff := cmp.Diff(test.want, w.conversation(1)); diff != "" {
@@ -160,15 +156,15 @@ func TestLifecycle(t *testing.T) {
 				for name, want := range test.fates {
 					w.want(name, want)
 				}
-			})
+			}))
 		})
 	}
 }
 
-func (w *world) tryDeploy(s shape) {
-	w.t.Helper()
-	if _, err := w.Deploy(w.ctx, sandbox.Deployment{Stack: stackName, Template: s.template()}); err == nil {
-		w.t.Fatal("Deploy() succeeded")
+func (w *shop) tryDeploy(s shape) {
+	w.T.Helper()
+	if _, err := w.Deploy(w.Ctx, sandbox.Deployment{Stack: harness.Stack, Template: s.template()}); err == nil {
+		w.T.Fatalf("Deploy() succeeded")
 	}
 }
 
@@ -181,15 +177,15 @@ func TestCreateSaysWhatToChange(t *testing.T) {
 		sandbox.RepositoryURI("team/web"): "is an ARN or a URI: pass the name",
 	} {
 		t.Run(target, func(t *testing.T) {
-			inWorld(t, sandbox.Quirks{}, func(w *world) {
-				w.provide(ecrautodelete.Settings{RepositoryPrefix: "team/"}, 0)
+			harness.Run(t, inShop(func(w *shop) {
+				w.Configure(harness.Provider{Prefix: "team/"})
 				w.outsider("team/theirs", "other")
-				w.outsider("elsewhere", stackName)
+				w.outsider("elsewhere", harness.Stack)
 				w.tryDeploy(shape{target: target})
 				if got := w.Exchanges()[0].Answers[0]; got.Status != cfn.StatusFailed || !strings.Contains(got.Reason, want) {
 					t.Errorf("answer = %s %q, want FAILED with %q", got.Status, got.Reason, want)
 				}
-			})
+			}))
 		})
 	}
 }
@@ -197,7 +193,7 @@ func TestCreateSaysWhatToChange(t *testing.T) {
 func TestUpdateResolvesBothARNsAndDeletesNothing(t *testing.T) {
 	for _, vanished := range [][]string{nil, {"web"}, {"api"}, {"web", "api"}} {
 		t.Run(fmt.Sprint("missing ", vanished), func(t *testing.T) {
-			inWorld(t, sandbox.Quirks{}, func(w *world) {
+			harness.Run(t, inShop(func(w *shop) {
 				w.deploy(web)
 				w.onEvent("UPDATE_IN_PROGRESS", func() {
 					for _, name := range vanished {
@@ -210,7 +206,7 @@ func TestUpdateResolvesBothARNsAndDeletesNothing(t *testing.T) {
 						"PreviousRepositoryArn": "arn:aws:ecr:us-east-1:123456789012:repository/web",
 						"OnStackDelete":         "delete",
 					}
-					if diff := cmp.Diff(want, w.lastAnswer().Data); diff != "" || w.Calls("ecr:BatchDeleteImage") > 0 {
+					if diff := cmp.Diff(want, w.Last().Data); diff != "" || w.Calls("ecr:BatchDeleteImage") > 0 {
 						t.Errorf("%d deletions; attributes (-want +got):\n%s", w.Calls("ecr:BatchDeleteImage"), diff)
 					}
 				})
@@ -218,7 +214,7 @@ func TestUpdateResolvesBothARNsAndDeletesNothing(t *testing.T) {
 				if len(w.Exchanges()) != 3 {
 					t.Errorf("conversation = %q, want a Create, an Update and a Delete", w.conversation(0))
 				}
-			})
+			}))
 		})
 	}
 }
@@ -235,21 +231,21 @@ func TestOnStackDelete(t *testing.T) {
 		{shape: shape{repository: "web", deletionPolicy: "RetainExceptOnCreate"}, want: "keep"},
 		{shape: shape{repository: "web", deletionPolicy: "!Ref Policy", preamble: masked}, want: "unknown"},
 	} {
-		inWorld(t, sandbox.Quirks{}, func(w *world) {
-			w.outsider("theirs", stackName)
+		harness.Run(t, inShop(func(w *shop) {
+			w.outsider("theirs", harness.Stack)
 			w.deploy(test.shape)
-			if got := w.lastAnswer().Data; got["OnStackDelete"] != test.want || got["PreviousRepositoryArn"] != "" {
+			if got := w.Last().Data; got["OnStackDelete"] != test.want || got["PreviousRepositoryArn"] != "" {
 				t.Errorf("%+v: attributes = %v, want OnStackDelete %s", test.shape, got, test.want)
 			}
-		})
+		}))
 	}
 }
 
 func TestConsentExample(t *testing.T) {
-	inWorld(t, sandbox.Quirks{}, func(w *world) {
-		w.outsider("web", stackName)
-		_, err := w.Deploy(w.ctx, sandbox.Deployment{
-			Stack: stackName, Template: examples.Template("ecr-auto-delete-consent.yaml"), Parameters: map[string]string{"RepositoryName": "web"},
+	harness.Run(t, inShop(func(w *shop) {
+		w.outsider("web", harness.Stack)
+		_, err := w.Deploy(w.Ctx, sandbox.Deployment{
+			Stack: harness.Stack, Template: examples.Template("ecr-auto-delete-consent.yaml"), Parameters: map[string]string{"RepositoryName": "web"},
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -257,5 +253,32 @@ func TestConsentExample(t *testing.T) {
 		w.want("web", intact)
 		w.destroy()
 		w.want("web", emptied)
+	}))
+}
+
+// CloudFormation starts a resource's dependents at CONFIGURATION_COMPLETE,
+// while the resource is still CREATE_IN_PROGRESS.
+func TestCreateWhileTheRepositoryStabilises(t *testing.T) {
+	harness.Run(t, inShop(func(w *shop) {
+		w.onEvent("CREATE_IN_PROGRESS", func() {
+			w.EditRecords(harness.Stack, func(r *sandbox.Records) {
+				repoEntry(r).Status, r.Events[len(r.Events)-2].Status = "CREATE_IN_PROGRESS", "CREATE_IN_PROGRESS"
+			})
+		})
+		w.deployAndFail(web)
+		w.want("web", gone)
+	}))
+}
+
+func TestARollbackGivesBackTheEarlierID(t *testing.T) {
+	bothReleases(t, func(w *shop) {
+		earlier := w.Last().PhysicalID
+		w.Quirks.SwappedUpdate = true
+		w.deploy(shape{repository: "web", deletionPolicy: "Retain"})
+		w.takeOver("web")
+		w.deployWith(api, unfinished)
+		w.deployWith(shape{repository: "third"}, unfinished)
+		w.Must(w.RollBack(w.Ctx, harness.Stack))
+		harness.Want(w.World, "the id", w.Exchanges()[3].Answers[0].PhysicalID, earlier)
 	})
 }

@@ -1,0 +1,133 @@
+package ecrautodelete_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"stackhand/internal/dev/harness"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/resource/ecrautodelete"
+)
+
+func TestCallsDoNotGrowWithAStacksAge(t *testing.T) {
+	// A move off CDK updates the repository in place, and adds our resource.
+	moved := shape{repository: "web, Tags: [{Key: team, Value: a}]", cleaner: "Second"}
+	for name, operate := range map[string]func(w *shop){
+		"a deletion":                  (*shop).destroy,
+		"a rename":                    func(w *shop) { w.deploy(api) },
+		"a rename that rolls back":    func(w *shop) { w.deployAndFail(api) },
+		"a removal":                   func(w *shop) { w.deployWith(nothing, viaChangeSet) },
+		"a move that rolls back":      func(w *shop) { w.deployAndFail(moved) },
+		"a move, and then a deletion": func(w *shop) { w.deploy(moved); w.destroy(); w.want("web", gone) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.BothWays(t, inShop(func(w *shop) {
+				w.deploy(web)
+				w.scroll(20_000)
+				w.deploy(web)
+				before := w.Calls("cloudformation:DescribeStackEvents")
+				operate(w)
+				w.Wait()
+				if pages := w.Calls("cloudformation:DescribeStackEvents") - before; pages > 5 {
+					t.Errorf("read %d pages of events", pages)
+				}
+			}))
+		})
+	}
+}
+
+const cleaners = 100
+
+// crowd is a template of 500 resources, or just the 300 that are neither cleaners nor their repositories.
+func crowd(withCleaners bool) string {
+	var b strings.Builder
+	b.WriteString("Resources:\n")
+	for i := range 300 {
+		fmt.Fprintf(&b, "  Other%d: {Type: AWS::ECR::Repository, Properties: {EmptyOnDelete: true}}\n", i)
+	}
+	for i := 0; i < cleaners && withCleaners; i++ {
+		fmt.Fprintf(&b, "  Repo%d: {Type: AWS::ECR::Repository, Properties: {RepositoryName: repo%[1]d}}\n", i)
+		fmt.Fprintf(&b, "  Cleaner%d: {Type: %q, Properties: {ServiceToken: %q, RepositoryName: !Ref Repo%[1]d}}\n", i, ecrautodelete.Type, sandbox.ServiceToken(ecrautodelete.Type))
+	}
+	return b.String()
+}
+
+// show records an event, and makes it its resource's entry.
+func (w *shop) show(e sandbox.Event) {
+	e.Time = time.Now()
+	w.EditRecords(harness.Stack, func(r *sandbox.Records) {
+		r.Events = append(r.Events, e)
+		if i := slices.IndexFunc(r.Resources, func(entry sandbox.Event) bool { return entry.LogicalID == e.LogicalID }); i >= 0 {
+			r.Resources[i] = e
+		}
+	})
+}
+
+// deleteTogether sends every cleaner its Delete at once, which the sandbox's runner does not do.
+func (w *shop) deleteTogether(outcome string) {
+	var sent sync.WaitGroup
+	defer sent.Wait()
+	for _, x := range w.Exchanges()[:cleaners] {
+		req := harness.DeleteOf(x.Request, x.Answers[0].PhysicalID)
+		event := sandbox.Event{LogicalID: req.LogicalID, Type: req.ResourceType, PhysicalID: req.PhysicalID, Status: "DELETE_IN_PROGRESS"}
+		w.show(event)
+		sent.Go(func() {
+			answer, err := w.Send(w.Ctx, req)
+			harness.Want(w.World, "the outcome", fmt.Sprint(answer.Data["Outcome"], err), outcome+"<nil>")
+			event.Status = "DELETE_COMPLETE"
+			w.show(event)
+		})
+	}
+}
+
+// deployCrowd deploys the cleaners, and leaves the records as if the stack had then entered a status.
+func (w *shop) deployCrowd(status types.StackStatus) {
+	w.Pace = time.Millisecond
+	w.Deploys(crowd(true))
+	time.Sleep(time.Minute)
+	w.show(sandbox.StackEvent(harness.Stack, status))
+	w.EditRecords(harness.Stack, func(r *sandbox.Records) { r.Status, r.Template = status, crowd(false) })
+	w.ThrottleEach("cloudformation:", 5)
+}
+
+func TestACrowdRollsBackAndItsWatchersStarveNobody(t *testing.T) {
+	harness.Run(t, inShop(func(w *shop) {
+		w.deployCrowd("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
+		w.Within(time.Minute, func() { w.deleteTogether("emptied") })
+
+		for i := range cleaners {
+			w.PushPlain(fmt.Sprint("repo", i), pushed)
+		}
+		w.show(sandbox.StackEvent(harness.Stack, "UPDATE_ROLLBACK_COMPLETE"))
+		w.show(sandbox.StackEvent(harness.Stack, "UPDATE_IN_PROGRESS"))
+		w.show(sandbox.StackEvent(harness.Stack, "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"))
+		w.EditRecords(harness.Stack, func(r *sandbox.Records) { r.Status = "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS" })
+		w.Within(100*time.Second, func() { w.deleteTogether("deferred") })
+
+		// CloudFormation's next try comes some minutes after this one.
+		for i := range cleaners {
+			w.show(sandbox.Event{
+				LogicalID: fmt.Sprint("Repo", i), Type: "AWS::ECR::Repository", PhysicalID: fmt.Sprint("repo", i),
+				Status: "DELETE_FAILED", Reason: "it cannot be deleted because it still contains images",
+			})
+		}
+		w.outsider("theirs", "other")
+		for next := time.Now().Add(2 * w.CleanupPause); time.Now().Before(next); time.Sleep(20 * time.Second) {
+			// Another stack shares the account's limit, and its Delete reads events too.
+			req := harness.From("other", deleteRequest("ecr-auto-delete:theirs:Unknown:Unknown"))
+			w.Within(10*time.Second, func() { w.Succeeds(req) })
+		}
+		for i := range cleaners {
+			left, _ := w.Images(fmt.Sprint("repo", i))
+			harness.Want(w.World, "images left", left, 0)
+		}
+		w.show(sandbox.StackEvent(harness.Stack, "UPDATE_COMPLETE"))
+		w.Within(3*time.Minute, w.Wait)
+	}))
+}
