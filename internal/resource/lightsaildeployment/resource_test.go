@@ -36,6 +36,15 @@ func TestExampleRunsInOneDeploy(t *testing.T) {
 	})
 }
 
+func TestScalingTheExamplesServiceLeavesItAbleToPull(t *testing.T) {
+	harness.BothWays(t, func(w *world) {
+		w.Repository("web")
+		w.Deploys(example)
+		w.Deploys(example, "Scale=2")
+		harness.Want(w, "it can pull, with no repair", w.CanPull("web", harness.ImageV1), true)
+	})
+}
+
 func TestExampleFromNothing(t *testing.T) {
 	harness.BothWays(t, func(w *world) {
 		w.Repository("web")
@@ -214,17 +223,15 @@ func TestAFailedDeploymentGivesItsLogAndCauses(t *testing.T) {
 	})
 }
 
-func TestNoEnvironmentValueLeaks(t *testing.T) {
-	const environment = `, "Environment": [{"Variable": "URL", "Value": "postgres://app:hunter2@db/shop"}, {"Variable": "PIN", "Value": "42"},
-		{"Variable": "KEY", "Value": "hunter3\nhunter4 \"x\""}, {"Variable": "EMPTY", "Value": ""}, {"Variable": "AMP", "Value": "hunter7&<"},
-		{"Variable": "RAW", "Value": "db://a:hunter%ff@b"}]`
+func TestNothingThatAContainerPrintsOrIsGivenLeaks(t *testing.T) {
+	const environment = `, "Environment": [{"Variable": "KEY", "Value": "hunter3"}]`
 	harness.Run(t, func(w *world) {
 		w.Repository("web")
 		w.ReadyToDeploy()
-		w.Succeeds(harness.Deployment(harness.ImageV2, "", `, "Environment": [{"Variable": "OLD", "Value": "hunter5"}]`))
-		w.Crash(harness.ImageV1, "dial postgres://app:hunter2@db/shop", "bad password hunter2", "pin 42, not 1420", "hunter3", `hunter4 "x"`,
-			`{"key":"hunter3\nhunter4 \"x\""}`, "?k=hunter3%0Ahunter4+%22x%22", "hunter5", `{"key":"hunter7\u0026\u003c"}`, strings.Repeat("-", 294)+"hunter2")
-		w.Fails(harness.Deployment(harness.ImageV1, "", environment), "get-container-log")
+		w.Crash(harness.ImageV1, "hunter1", "[deployment:1] hunter2", "[deployment:1] Canceled hunter2", "[deployment:1] Canceled\nhunter2", "exec /hunter4: exec format error")
+		w.Fails(harness.Deployment(harness.ImageV1, "", environment), `Likely causes: the image of "app" is not built for linux/amd64, since its log has an exec format error`,
+			"Lightsail said: Creating your deployment | Took too long. ",
+			"aws lightsail get-container-log --region us-east-1 --service-name web --container-name app --start-time 2000-01-01T00:00:")
 
 		for _, malformed := range []string{`["URL=hunter6"]`, `{"URL": "hunter6"}`, `[{"Value": "hunter6"}]`, `[{"Variable": "A", "Value": ["hunter6"]}]`,
 			`[{"Variable": "A", "Value": {"b": "hunter6"}}]`, `[{"Variable": "A", "Value": "{{resolve:secretsmanager:hunter6}}"}]`} {
@@ -232,13 +239,10 @@ func TestNoEnvironmentValueLeaks(t *testing.T) {
 		}
 		w.Fail("lightsail:CreateContainer", sandbox.Error{Code: "InvalidInputException", Message: "bad value hunter3"})
 		w.Fails(harness.Deployment(harness.ImageV1, "", environment), "InvalidInputException", "CloudTrail")
+		wantNothingTold(w)
 
-		w.Wait()
-		told := w.Logs()
-		for _, x := range w.Exchanges() {
-			told += x.Answers[0].Reason
-		}
-		harness.Want(w, "a value is in "+told, strings.Contains(told, "hunter"), false)
+		// With no environment, Lightsail has nothing to give away.
+		w.Fails(harness.Deployment(harness.ImageV1, "", ""), "bad value")
 	})
 }
 

@@ -1,0 +1,88 @@
+package lightsailpullerrole_test
+
+import (
+	"testing"
+
+	"stackhand/internal/cfn/consent"
+	"stackhand/internal/dev/harness"
+	"stackhand/internal/dev/sandbox"
+)
+
+const refused = "aws lightsail tag-resource --resource-name"
+
+func TestARefusedDeactivateOnDeleteNeverTurnsARoleOff(t *testing.T) {
+	keep, deactivate, moved := harness.Puller("Role", "web", false), harness.Puller("Role", "web", true), harness.Puller("Role", "api", true)
+	for name, history := range map[string]func(w *world){
+		"a Create": func(w *world) { w.Succeeds(harness.DeleteOf(deactivate, w.Fails(deactivate, refused).PhysicalID)) },
+		"a Create that finds an earlier resource's claim": func(w *world) {
+			w.Succeeds(keep)
+			w.Succeeds(harness.DeleteOf(deactivate, w.Fails(deactivate, refused).PhysicalID))
+		},
+		"an Update, rolled back": func(w *world) {
+			w.Deploys(harness.StackOf(keep))
+			_, err := w.Try(sandbox.Deployment{Template: harness.StackOf(deactivate)})
+			w.Contains(err.Error(), refused)
+			w.Destroy(sandbox.Deletion{})
+			harness.Want(w, "claims", len(w.Items("puller-role")), 0)
+		},
+		"an Update, tried again and never rolled back": func(w *world) {
+			w.Succeeds(keep)
+			w.Fails(harness.UpdateOf(keep, deactivate, pullerID), refused)
+			w.Fails(harness.UpdateOf(deactivate, deactivate, pullerID), refused)
+			w.Succeeds(harness.DeleteOf(deactivate, pullerID))
+			w.Succeeds(harness.DeleteOf(deactivate, pullerID))
+		},
+		"a move, rolled back": func(w *world) {
+			w.Succeeds(keep)
+			w.Fails(harness.UpdateOf(keep, moved, pullerID), refused)
+			w.Succeeds(harness.RollbackOf(moved, keep, pullerID))
+		},
+		"a move, never rolled back": func(w *world) {
+			w.Succeeds(keep)
+			w.Fails(harness.UpdateOf(keep, moved, pullerID), refused)
+			w.Succeeds(harness.DeleteOf(moved, pullerID))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.BothWays(t, func(w *world) {
+				for _, service := range []string{"web", "api"} {
+					w.CreateService(service)
+					w.SwitchPuller(service, true)
+				}
+				history(w)
+				harness.Want(w, "updates", w.Writes(), 0)
+			})
+		})
+	}
+}
+
+func TestDeactivateOnDeleteWorksOnceTheTagIsAdded(t *testing.T) {
+	harness.Run(t, func(w *world) {
+		w.CreateService("web")
+		keep, deactivate := harness.Puller("Role", "web", false), harness.Puller("Role", "web", true)
+		w.Succeeds(keep)
+		w.Fails(harness.UpdateOf(keep, deactivate, pullerID), refused)
+		w.TagService("web", consent.DeployTag, harness.Stack)
+		w.Succeeds(harness.UpdateOf(deactivate, deactivate, pullerID))
+		w.Succeeds(harness.DeleteOf(deactivate, pullerID))
+		harness.Want(w, "the role is on", w.PullerOn("web"), false)
+	})
+}
+
+// A stack from before there were tags is one whose tag has been taken off.
+func TestAnUntaggedPullerKeepsTheDeactivateOnDeleteThatItHad(t *testing.T) {
+	harness.BothWays(t, func(w *world) {
+		w.ContainerService("web")
+		deactivate := harness.Puller("Role", "web", true)
+		w.Deploys(harness.StackOf(deactivate))
+		w.TagService("web", consent.DeployTag, "")
+
+		w.RollsBack(harness.StackOf(harness.Puller("Role", "web", false)))
+		w.Succeeds(harness.UpdateOf(deactivate, deactivate, pullerID))
+		w.SwitchPuller("web", false)
+		w.Must(w.RunRepair("AWS::Lightsail::Container", "web"))
+		harness.Want(w, "the role is on after repair", w.PullerOn("web"), true)
+		w.Destroy(sandbox.Deletion{})
+		harness.Want(w, "the role is on", w.PullerOn("web"), false)
+	})
+}
