@@ -1,0 +1,76 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"stackhand/internal/cli/credentials"
+	"stackhand/internal/cli/doctor"
+	"stackhand/internal/cli/findings"
+)
+
+func init() {
+	more = append(more, kong.DynamicCommand("doctor", "Say why a stack is stuck, a task cannot start or a service cannot pull. With no flag, check the provider.", "", &doctorCommand{}))
+}
+
+// The subjects are pointers, so that an empty one, as from an unset variable, is not taken for none.
+type doctorCommand struct {
+	Stack     *string `xor:"subject" placeholder:"NAME" help:"Why is this stack stuck, and what frees it?"`
+	Task      *string `xor:"subject" placeholder:"FAMILY[:REV]" help:"Will this ECS task definition start? An ARN works too."`
+	Service   *string `xor:"subject" placeholder:"CLUSTER/NAME" help:"Will this ECS service's tasks start?"`
+	Lightsail *string `xor:"subject" placeholder:"NAME" help:"Can this Lightsail container service pull its images?"`
+
+	JSON    bool          `help:"Print the findings as JSON."`
+	Timeout time.Duration `default:"5m" help:"How long to wait for AWS."`
+
+	credentials.Flags `embed:""`
+}
+
+func (c *doctorCommand) Run(ctx context.Context, s streams) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("AWS had not answered every call after %s: raise --timeout", c.Timeout))
+	defer cancel()
+	list, err := c.ask(ctx, s)
+	if err != nil {
+		return exitError{status: findings.ExitUnreadable, cause: errors.New(findings.Printable(cmp.Or(context.Cause(ctx), err).Error()))}
+	}
+	if err := findings.Write(s.out, list, c.JSON); err != nil {
+		return err
+	}
+	if status := findings.ExitStatus(list); status != 0 {
+		return exitError{status: status}
+	}
+	return nil
+}
+
+func (c *doctorCommand) ask(ctx context.Context, s streams) ([]findings.Finding, error) {
+	question, flags := doctor.Provider(version), c.Flags
+	for given, about := range map[*string]func(string) doctor.Question{c.Stack: doctor.Stack, c.Task: doctor.Task, c.Service: doctor.Service, c.Lightsail: doctor.Lightsail} {
+		if given == nil {
+			continue
+		}
+		name := strings.TrimSpace(*given)
+		if name == "" {
+			return nil, errors.New("the name to diagnose is empty")
+		}
+		if home, err := arn.Parse(name); err == nil {
+			if flags.Region = home.Region; c.Region != "" && c.Region != home.Region {
+				return nil, fmt.Errorf("--region is %s, but %s is in %s", c.Region, name, home.Region)
+			}
+		}
+		question = about(name)
+	}
+	cfg, err := flags.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cfg, stop := doctor.ShowProgress(cfg, s.err)
+	defer stop()
+	return doctor.Ask(ctx, cfg, c.Profile, question)
+}

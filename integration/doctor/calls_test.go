@@ -1,0 +1,114 @@
+//go:build integration
+
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/google/go-cmp/cmp"
+
+	"stackhand/internal/base/jsondoc"
+	"stackhand/internal/cli/findings"
+	"stackhand/internal/dev/harness"
+	"stackhand/internal/dev/rig"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/dev/seed"
+)
+
+// TestTheDocumentedPolicyIsWhatTheCommandCalls takes the built CLI down each path that makes a call of its own.
+func TestTheDocumentedPolicyIsWhatTheCommandCalls(t *testing.T) {
+	a := newAccount(t)
+	a.troubleEverything()
+	cli, err := rig.Build(t.Context(), "cmd/stackhand", t.TempDir())
+	a.Must(err)
+	a.must(a.Listen(t.Context(), 0))
+
+	var mu sync.Mutex
+	called := map[string]bool{"cloudformation:ListStacks": true} // as the page explains
+	a.Intercept("", func(_ context.Context, call sandbox.Call) error {
+		mu.Lock()
+		defer mu.Unlock()
+		switch { // EFS has paths, not names
+		case strings.HasPrefix(call.Action, "elasticfilesystem:GET ") && strings.HasSuffix(call.Path, "/access-points"):
+			call.Action = "elasticfilesystem:DescribeAccessPoints"
+		case strings.HasPrefix(call.Action, "elasticfilesystem:GET ") && strings.HasSuffix(call.Path, "/policy"):
+			call.Action = "elasticfilesystem:DescribeFileSystemPolicy"
+		}
+		called[call.Action] = true
+		return nil
+	})
+	for flag, status := range map[string]int{
+		"--json": 0, "--stack=shop": 1, "--service=main/web": 1, "--lightsail=web": 1,
+		"--stack=nothing": 2, "--service=main/nothing": 2, "--task=": 2,
+	} {
+		command := exec.Command(cli, "doctor", flag, "--json")
+		var stderr strings.Builder
+		command.Env, command.Stderr = a.Environment(), &stderr
+		out, _ := command.Output()
+		var report struct{ Findings []findings.Finding }
+		reported := json.Unmarshal(out, &report) == nil && len(report.Findings) > 0 && stderr.Len() == 0
+		if got := command.ProcessState.ExitCode(); got != status || reported == (status == findings.ExitUnreadable) || strings.Contains(string(out), password) {
+			t.Errorf("doctor %s ended with %d, want %d:\n%s%s", flag, got, status, out, &stderr)
+		}
+	}
+
+	documented := documentedActions(t)
+	if diff := cmp.Diff(documented, slices.Sorted(maps.Keys(called))); diff != "" {
+		t.Errorf("- documented, + called:\n%s", diff)
+	}
+	reads, values := regexp.MustCompile(`:(Describe|List|Get|BatchGetImage|Query)`), regexp.MustCompile(`SecretValue|ssm:Get|Decrypt`)
+	for _, action := range documented {
+		if !reads.MatchString(action) || values.MatchString(action) {
+			t.Errorf("%s writes, or reads a secret", action)
+		}
+	}
+}
+
+// troubleEverything leaves a stuck stack, an ECS service with a missing image, and a failed deployment.
+func (a *account) troubleEverything() {
+	a.Must(rig.CreateStateTable(a.Ctx, a.Config(), seed.StateTable))
+	a.Deploys(`Resources: {Images: {Type: "AWS::ECR::Repository", Properties: {RepositoryName: app}}}`)
+	a.PushPlain("app", 1)
+	harness.Want(a.World, "the deletion fails", a.Delete(a.Ctx, sandbox.Deletion{Stack: harness.Stack}) != nil, true)
+
+	a.container().Image = aws.String(harness.ImageV1 + "0")
+	a.register()
+	api := ecs.NewFromConfig(a.Config())
+	a.must(api.CreateCluster(a.Ctx, &ecs.CreateClusterInput{ClusterName: aws.String("main")}))
+	a.must(api.CreateService(a.Ctx, &ecs.CreateServiceInput{Cluster: aws.String("main"), ServiceName: aws.String("web"), TaskDefinition: aws.String("web"), DesiredCount: aws.Int32(0)}))
+
+	const image = "123456789012.dkr.ecr.us-east-1.amazonaws.com/web:crash"
+	a.PushBuilt("web", "crash", "amd64")
+	a.ReadyToDeploy()
+	a.Crash(image, password)
+	a.Fails(harness.From("site", harness.Deployment(image, "1", "")))
+	a.Wait()
+}
+
+func documentedActions(t *testing.T) (actions []string) {
+	page, err := os.ReadFile(rig.Path("docs/doctor.md"))
+	_, block, _ := strings.Cut(string(page), "```json\n")
+	block, _, _ = strings.Cut(block, "```")
+	var policy struct {
+		Statement []struct{ Action jsondoc.List[string] }
+	}
+	if err = errors.Join(err, json.Unmarshal([]byte(block), &policy)); err != nil {
+		t.Fatal(err)
+	}
+	for _, statement := range policy.Statement {
+		actions = append(actions, statement.Action...)
+	}
+	return slices.Sorted(slices.Values(actions))
+}

@@ -1,0 +1,117 @@
+package doctor
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"stackhand/internal/cli/findings"
+	"stackhand/internal/dev/harness"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/dev/seed"
+)
+
+var readCall = regexp.MustCompile(`:(Describe|List|Get|BatchGet|Query)`)
+
+// ask fails the test if doctor makes a call that does not read.
+func ask(w *harness.World, question Question) []findings.Finding {
+	w.T.Helper()
+	w.Wait()
+	defer w.Intercept("", func(_ context.Context, call sandbox.Call) error {
+		if !readCall.MatchString(call.Action) {
+			w.T.Errorf("doctor called %s", call.Action)
+		}
+		return nil
+	})()
+	list, err := Ask(w.Ctx, w.Config(), "", question)
+	w.Must(err)
+	return list
+}
+
+func printed(list []findings.Finding) string {
+	var text strings.Builder
+	_ = findings.Write(&text, list, false)
+	return text.String()
+}
+
+// want checks that one finding about a subject has the status and says every part, and returns it.
+func want(w *harness.World, list []findings.Finding, status findings.Status, subject string, parts ...string) findings.Finding {
+	w.T.Helper()
+	for _, f := range list {
+		if f.Status == status && strings.HasPrefix(f.Subject, subject) {
+			w.Contains(f.Message+"\n"+f.Fix, parts...)
+			return f
+		}
+	}
+	w.T.Errorf("no %s about %s in:\n%s", status, subject, printed(list))
+	return findings.Finding{}
+}
+
+// wantOnly checks that no finding has any other status.
+func wantOnly(w *harness.World, list []findings.Finding, statuses ...findings.Status) {
+	w.T.Helper()
+	if len(list) == 0 || slices.ContainsFunc(list, func(f findings.Finding) bool { return !slices.Contains(statuses, f.Status) }) {
+		w.T.Errorf("want only %v, got:\n%s", statuses, printed(list))
+	}
+}
+
+func TestASubjectThatDoesNotExistIsAnError(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		for says, question := range map[string]Question{
+			"nothing": Stack("nothing"), "does not exist": Lightsail("nothing"), "lower-case": Lightsail("No Thing"),
+			"CLUSTER/NAME": Service("web"), "DescribeTaskDefinition on nothing": Task("nothing"),
+		} {
+			if _, err := Ask(w.Ctx, w.Config(), "", question); err == nil || !strings.Contains(err.Error(), says) {
+				t.Errorf("got %v, want an error with %q", err, says)
+			}
+		}
+	})
+}
+
+func TestADeniedFirstCallIsUnknown(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Deny("")
+		for _, question := range []Question{Provider(seed.Version), Stack("shop"), Task("web"), Service("default/web"), Lightsail("web")} {
+			wantOnly(w, ask(w, question), findings.Unknown)
+		}
+	})
+}
+
+func TestAnInterruptedExamReportsNothing(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Hang("cloudformation:ListImports")
+		ctx, cancel := context.WithTimeout(w.Ctx, time.Second)
+		defer cancel()
+		if list, err := Ask(ctx, w.Config(), "", Provider(seed.Version)); err == nil {
+			t.Errorf("got %v", list)
+		}
+	})
+}
+
+func TestCommandsGoToTheSameProfile(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.ContainerService("web")
+		list, err := Ask(w.Ctx, w.Config(), "my prod", Lightsail("web"))
+		w.Must(err)
+		want(w, list, findings.Warning, "Container service", "--region us-east-1 --profile 'my prod'")
+	})
+}
+
+func TestProgressIsForTerminals(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Latency = time.Second
+		var terminal, pipe strings.Builder
+		cfg, stopPipe := ShowProgress(w.Config(), &pipe)
+		cfg, stopTerminal := countCalls(cfg, &terminal)
+		_, err := Ask(w.Ctx, cfg, "", Provider(seed.Version))
+		stopPipe()
+		stopTerminal()
+		w.Must(err)
+		w.Contains(terminal.String(), "0 answered, 1 waiting", "1 answered")
+		harness.Want(w, "the line is cleared", strings.HasSuffix(terminal.String(), clearLine), true)
+		harness.Want(w, "the pipe", pipe.String(), "")
+	})
+}

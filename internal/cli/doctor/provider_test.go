@@ -1,0 +1,117 @@
+package doctor
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"stackhand/internal/cli/findings"
+	"stackhand/internal/dev/harness"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/dev/seed"
+	"stackhand/internal/resource/ecstaskaccess"
+	"stackhand/internal/resource/eksserviceaccounttrust"
+)
+
+// deployEachKind imports the provider's exports, as the examples do.
+func deployEachKind(w *harness.World) {
+	w.Repository("web")
+	w.ContainerService("web")
+	w.SetPolicy("web", harness.Theirs)
+	task := w.Register(`"executionRoleArn": "execution", "containerDefinitions": [{"name": "app", "secrets": [{"name": "A", "valueFrom": "/a"}, {"name": "B", "valueFrom": "/b"}]}]`)
+	template := harness.StackOf(
+		harness.Grant("Grant", "web", harness.AppRole), harness.Puller("Puller", "web", false),
+		harness.Create(ecstaskaccess.Type, "Access", `{"TaskDefinitionArn": %q}`, task),
+		harness.Create(eksserviceaccounttrust.Type, "Trust", `{"RoleName": "App", "ClusterName": "blue", "Namespace": "shop", "ServiceAccount": "web"}`),
+	)
+	w.Deploys(regexp.MustCompile(`Type: "Custom::(\w+)", Properties: \{ServiceToken: "[^"]+"`).
+		ReplaceAllString(template, `Type: "Custom::$1", Properties: {ServiceToken: !ImportValue stackhand-$1`))
+	w.Wait()
+}
+
+func TestAHealthyProvider(t *testing.T) {
+	harness.BothWays(t, func(w *harness.World) {
+		deployEachKind(w)
+		list := ask(w, Provider(seed.Version))
+		wantOnly(w, list, findings.OK)
+		want(w, list, findings.OK, "Provider", "Version "+seed.Version)
+		want(w, list, findings.OK, "State table", "1 pull grant, 1 puller role and 1 task policy")
+		for _, resource := range []string{"Grant", "Puller", "Access", "Trust"} {
+			want(w, list, findings.OK, resource)
+		}
+		want(w, ask(w, Provider("9.0.0")), findings.Warning, "Provider", "This CLI is version 9.0.0")
+	})
+}
+
+func TestDrift(t *testing.T) {
+	editTaskPolicy := func(edit func(string) string) func(*harness.World) {
+		return func(w *harness.World) {
+			for name, text := range w.Roles["execution"].Policies {
+				w.Roles["execution"].Policies[name] = edit(text)
+			}
+		}
+	}
+	for name, c := range map[string]struct {
+		drift         func(*harness.World)
+		subject, says string
+	}{
+		"a wiped grant":         {func(w *harness.World) { w.SetPolicy("web", harness.Theirs) }, "Grant", `"Sid":"Theirs"`},
+		"a changed grant":       {func(w *harness.World) { w.SetPolicy("web", strings.Replace(w.Policy("web"), "role/app", "role/x", 1)) }, "Grant", "role/app"},
+		"a deleted repository":  {func(w *harness.World) { w.RemoveRepository("web") }, "Grant", "does not exist"},
+		"a role turned off":     {func(w *harness.World) { w.SwitchPuller("web", false) }, "Puller", "isActive=true"},
+		"a deleted task policy": {editTaskPolicy(func(string) string { return "" }), "Access", "Revision of Access"},
+		"a changed task grant":  {editTaskPolicy(func(text string) string { return strings.Replace(text, "parameter/b", "parameter/c", 1) }), "Access", "removed or changed"},
+		"a reset trust policy":  {func(w *harness.World) { w.Roles["app"].Trust = harness.TrustPolicy(harness.OwnerStatement) }, "Trust", "Revision of Trust"},
+		"a deleted role":        {func(w *harness.World) { delete(w.Roles, "app") }, "Trust", "does not exist"},
+		"a deleted table":       {(*harness.World).LoseTable, "State table", "no longer exists"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.Run(t, func(w *harness.World) {
+				deployEachKind(w)
+				c.drift(w)
+				list := ask(w, Provider(seed.Version))
+				want(w, list, findings.Problem, c.subject, c.says)
+				w.Contains(printed(list), "\n1 problem,")
+			})
+		})
+	}
+}
+
+func TestAClaimThatOutlivesItsResourceIsNotDrift(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		deployEachKind(w)
+		w.EditRecords(harness.Stack, func(r *sandbox.Records) {
+			r.Resources = slices.DeleteFunc(r.Resources, func(e sandbox.Event) bool { return e.LogicalID == "Grant" })
+		})
+		w.SetPolicy("web", "")
+		wantOnly(w, ask(w, Provider(seed.Version)), findings.OK)
+	})
+}
+
+func TestADeniedCallLeavesTheRestOfTheProviderChecked(t *testing.T) {
+	for _, call := range []string{"dynamodb:", "ecr:", "lightsail:", "iam:GetRolePolicy", "cloudformation:ListImports", "cloudformation:DescribeStackResource"} {
+		t.Run(call, func(t *testing.T) {
+			harness.Run(t, func(w *harness.World) {
+				deployEachKind(w)
+				w.Deny(call)
+				list := ask(w, Provider(seed.Version))
+				wantOnly(w, list, findings.OK, findings.Unknown)
+				want(w, list, findings.Unknown, "", "AccessDenied")
+				want(w, list, findings.OK, "Trust")
+			})
+		})
+	}
+}
+
+func TestVersionOneAndNoProvider(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.EditRecords("older", func(r *sandbox.Records) { r.Status = "CREATE_COMPLETE" })
+		w.SetOutput("older", sandbox.Output{Key: "ECRAutoDeleteImages", Value: "arn", Export: "older-ECRAutoDeleteImages"})
+		want(w, ask(w, Provider(seed.Version)), findings.Warning, "Provider", "Version 0.1.0")
+
+		list, err := Ask(w.Ctx, sandbox.New().Config(), "", Provider(seed.Version))
+		w.Must(err)
+		want(w, list, findings.Problem, "Provider", "No provider", "make deploy")
+	})
+}

@@ -1,0 +1,171 @@
+package doctor
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"stackhand/internal/cli/findings"
+	"stackhand/internal/dev/harness"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/ecr/fate"
+	"stackhand/internal/resource/ecrautodelete"
+)
+
+const (
+	bare = `
+Parameters: {Name: {Type: String, Default: app}}
+Resources:
+  Images: {Type: "AWS::ECR::Repository", Properties: {RepositoryName: !Ref Name}}
+`
+	withOurs = bare + `  Cleanup: {Type: "Custom::ECRAutoDeleteImages", Properties: {ServiceToken: !ImportValue stackhand-ECRAutoDeleteImages, RepositoryName: !Ref Images}}`
+
+	forceDelete = "aws ecr delete-repository --repository-name app --force"
+)
+
+func failToDelete(w *harness.World, d sandbox.Deletion) {
+	w.T.Helper()
+	d.Stack = harness.Stack
+	harness.Want(w, "the deletion fails", w.Delete(w.Ctx, d) != nil, true)
+}
+
+func TestAHealthyStack(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Deploys(withOurs)
+		w.PushPlain("app", 3)
+		w.Deploys(withOurs, "Name=new")
+		wantOnly(w, ask(w, Stack(harness.Stack)), findings.OK)
+	})
+}
+
+func TestADeletionStuckOnAFullRepository(t *testing.T) {
+	harness.BothWays(t, func(w *harness.World) {
+		w.Deploys(bare)
+		w.PushPlain("app", 3)
+		failToDelete(w, sandbox.Deletion{})
+		want(w, ask(w, Stack(harness.Stack)), findings.Problem, "Images", "It holds 3.", "Nothing in this operation empties it", forceDelete,
+			"aws cloudformation delete-stack --stack-name shop --retain-resources Images --region us-east-1")
+
+		stop := w.Deny("cloudformation:DescribeStackEvents")
+		want(w, ask(w, Stack(harness.Stack)), findings.Problem, "Images", forceDelete)
+		stop()
+
+		// Somebody else's repository of the same name must not be offered for deletion.
+		w.RemoveRepository("app")
+		time.Sleep(time.Minute)
+		w.Repository("app")
+		list := ask(w, Stack(harness.Stack))
+		want(w, list, findings.Problem, "Images", "deleted since")
+		harness.Want(w, "it is offered", strings.Contains(printed(list), forceDelete), false)
+	})
+}
+
+func TestARollbackStuckOnAFullRepository(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.On("ROLLBACK_IN_PROGRESS", func() { w.Push("app", sandbox.Image{Archived: true}) })
+		_, _ = w.Try(sandbox.Deployment{Template: bare, FailAt: sandbox.AtEnd})
+		list := ask(w, Stack(harness.Stack))
+		want(w, list, findings.Problem, "Stack", "ROLLBACK_FAILED")
+		want(w, list, findings.Problem, "Images", "only archived", forceDelete, "wait stack-delete-complete", "--retain-resources Images")
+	})
+}
+
+func TestARepositoryLeftBehindByACleanup(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Deploys(bare)
+		w.PushPlain("app", 1)
+		w.Deploys(bare, "Name=new")
+		list := ask(w, Stack(harness.Stack))
+		wantOnly(w, list, findings.OK, findings.Warning)
+		want(w, list, findings.Warning, "Images", "no longer part of the stack", forceDelete)
+	})
+}
+
+func TestADeletionStuckOnOurResource(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		w.Deploys(withOurs)
+		w.PushPlain("app", 3)
+		w.Deny("ecr:BatchDeleteImage")
+		failToDelete(w, sandbox.Deletion{})
+		want(w, ask(w, Stack(harness.Stack)), findings.Problem, "Cleanup",
+			"ecr:BatchDeleteImage", "/aws/lambda/stackhand-ecr-auto-delete", "--retain-resources Cleanup", forceDelete)
+	})
+}
+
+// record gives a stack these events, oldest first, and lists each resource as its last one shows it.
+func record(w *harness.World, stack string, events ...sandbox.Event) {
+	w.EditRecords(stack, func(r *sandbox.Records) {
+		for _, e := range events {
+			e.Time = time.Now()
+			if r.Events = append(r.Events, e); e.PhysicalID == sandbox.StackID(stack) {
+				r.Status = types.StackStatus(e.Status)
+			} else {
+				r.Resources = append(slices.DeleteFunc(r.Resources, func(old sandbox.Event) bool { return old.LogicalID == e.LogicalID }), e)
+			}
+		}
+	})
+}
+
+func repositoryEvent(name, status string) sandbox.Event {
+	return sandbox.Event{LogicalID: "Images", Type: fate.RepositoryType, PhysicalID: name, Status: status}
+}
+
+func cdkDenied(status, repository string) sandbox.Event {
+	return sandbox.Event{LogicalID: "Handler", Type: ecrautodelete.Type, PhysicalID: "4f1c", Status: status,
+		Reason: "Received response status [FAILED] from custom resource. Message returned: AccessDeniedException: User: " +
+			"arn:aws:sts::123456789012:assumed-role/shop-CustomECRAutoDeleteImagesCust-1/fn is not authorized to perform: ecr:DescribeRepositories on resource: " +
+			sandbox.RepositoryARN(repository) + " because no identity-based policy allows it"}
+}
+
+func cdkRename(stack, deniedInRollback string) []sandbox.Event {
+	return []sandbox.Event{
+		sandbox.StackEvent(stack, types.StackStatusUpdateInProgress),
+		repositoryEvent("app", "UPDATE_IN_PROGRESS"), repositoryEvent("new", "UPDATE_COMPLETE"), cdkDenied("UPDATE_FAILED", "app"),
+		sandbox.StackEvent(stack, types.StackStatusUpdateRollbackInProgress),
+		repositoryEvent("app", "UPDATE_COMPLETE"), cdkDenied("UPDATE_FAILED", deniedInRollback),
+		sandbox.StackEvent(stack, types.StackStatusUpdateRollbackFailed),
+	}
+}
+
+func TestARollbackStuckOnCDKsHandler(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		record(w, "shop", cdkRename("shop", "new")...)
+		want(w, ask(w, Stack("shop")), findings.Problem, "Handler", "names only one repository",
+			"aws cloudformation continue-update-rollback --stack-name shop --resources-to-skip Handler", "delete-repository --repository-name new --force")
+
+		record(w, "other", cdkRename("other", "app")...)
+		f := want(w, ask(w, Stack("other")), findings.Problem, "Handler", "--resources-to-skip Handler")
+		harness.Want(w, "the repository in use is offered for deletion", strings.Contains(f.Fix, "delete-repository"), false)
+	})
+}
+
+func TestADeletionStuckOnCDKsHandler(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		record(w, "shop", repositoryEvent("app", "CREATE_COMPLETE"), sandbox.StackEvent("shop", types.StackStatusDeleteInProgress),
+			cdkDenied("DELETE_FAILED", "app"), sandbox.StackEvent("shop", types.StackStatusDeleteFailed))
+		want(w, ask(w, Stack("shop")), findings.Problem, "Handler", "CDK's autoDeleteImages", "--retain-resources Handler", forceDelete)
+	})
+}
+
+func TestANestedStackIsFreedThroughItsRoot(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		record(w, "root-Child-1", cdkRename("root-Child-1", "new")...)
+		w.EditRecords("root-Child-1", func(r *sandbox.Records) { r.Root = "root" })
+		record(w, "root", sandbox.StackEvent("root", types.StackStatusUpdateInProgress),
+			sandbox.Event{LogicalID: "Child", Type: nestedStackType, PhysicalID: sandbox.StackID("root-Child-1"), Status: "UPDATE_FAILED"},
+			sandbox.StackEvent("root", types.StackStatusUpdateRollbackFailed))
+		want(w, ask(w, Stack("root")), findings.Problem, "Handler", "--stack-name root --resources-to-skip root-Child-1.Handler")
+	})
+}
+
+func TestAStackThatIsWaiting(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		record(w, "shop", sandbox.StackEvent("shop", types.StackStatusUpdateInProgress),
+			sandbox.Event{LogicalID: "Site", Type: "Custom::LightsailDeployment", Status: "UPDATE_IN_PROGRESS"})
+		time.Sleep(20 * time.Minute)
+		want(w, ask(w, Stack("shop")), findings.Unknown, "Site", "for 20m", "stackhand-lightsail-deployment", "cancel-update-stack")
+	})
+}
