@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -119,13 +121,16 @@ func each[T any](ctx context.Context, items []T, check func(context.Context, T))
 
 // sentence makes a clause, as errors are worded, stand by itself.
 func sentence(clause string) string {
-	if clause == "" {
-		return ""
+	return capitalised(strings.TrimSuffix(clause, ".")) + "."
+}
+
+// capitalised leaves alone a first word that is an ARN or an action, as in "ecr:BatchGetImage on ...".
+func capitalised(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if word, _, _ := strings.Cut(text, " "); text == "" || strings.Contains(strings.TrimSuffix(word, ":"), ":") {
+		return text
 	}
-	if !strings.HasPrefix(clause, "arn:") {
-		clause = strings.ToUpper(clause[:1]) + clause[1:]
-	}
-	return strings.TrimSuffix(clause, ".") + "."
+	return string(unicode.ToUpper(first)) + text[size:]
 }
 
 func count(n int, one, many string) string {

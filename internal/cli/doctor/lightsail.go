@@ -170,7 +170,7 @@ func (e *exam) checkDeployment(ctx context.Context, api deploylog.API, service c
 	if len(failure.Lines) > 0 {
 		message += fmt.Sprintf(" Lightsail's log ends with %q.", failure.Lines[len(failure.Lines)-1])
 	}
-	fix := []string{"Fix any other problem here, and deploy again. To read what the containers printed:"}
+	fix := []string{"Deal with any other problem shown here, and deploy again. To read what the containers printed:"}
 	for _, command := range failure.Commands {
 		if e.profile != "" {
 			command += " " + shell.Command("--profile", e.profile)

@@ -76,7 +76,7 @@ func (t *taskExam) reportFacts(facts taskaccess.Facts) {
 }
 
 func heading(kind taskaccess.Kind) string {
-	return strings.TrimSuffix(sentence(string(kind)), ".") + "s"
+	return capitalised(string(kind)) + "s"
 }
 
 // shownID puts back the slash that a parameter's path starts with.

@@ -115,7 +115,7 @@ func (t Task) judge(role Role, grant taskaccess.Grant) (gap Gap, unmet bool) {
 
 func leavesItToTheRole(account string) *evaluator.Policy {
 	policy := evaluator.Parse("the resource's policy",
-		`{"Statement": {"Effect": "Allow", "Action": "*", "Principal": {"AWS": `+string(jsondoc.Compact(account))+`}}}`)
+		`{"Statement": {"Effect": "Allow", "Action": "*", "Principal": {"AWS": `+string(jsondoc.Compact("arn:aws:iam::"+account+":root"))+`}}}`)
 	return &policy
 }
 

@@ -103,6 +103,14 @@ func TestTheFixClosesTheGap(t *testing.T) {
 	}
 }
 
+func TestARoleWithNoPolicyIsAProblemInAnUnknownAccount(t *testing.T) {
+	unknown := evaluator.Symbol("AWS::AccountId")
+	wanted := taskaccess.Policy{Grants: map[taskaccess.Grant][]string{{Action: "ssm:GetParameters", Resource: "arn:aws:ssm:us-east-1:" + unknown + ":parameter/a"}: {"a secret"}}}
+	if gaps := (Task{Account: unknown}).Needs(Role{ARN: "arn:aws:iam::" + unknown + ":role/app"}, wanted); severities(gaps) != string(Problem) {
+		t.Errorf("got %+v", gaps)
+	}
+}
+
 func TestTrust(t *testing.T) {
 	const ecs = `{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": ["ecs-tasks.amazonaws.com"]}`
 	for statement, want := range map[string]Severity{
