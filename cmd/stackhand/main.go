@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -51,8 +52,8 @@ func main() {
 
 // run returns the exit status: 1 if the command failed, and 2 if it was misspelt.
 func run(ctx context.Context, args []string, s streams) int {
-	if len(args) == 0 {
-		args = []string{"--help"}
+	if len(args) == 0 || args[0] == "help" {
+		args = append(slices.Clone(args[min(len(args), 1):]), "--help")
 	}
 	answered := false // by --help or --version
 	parser := kong.Must(&commands{}, append(more,

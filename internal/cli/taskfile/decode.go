@@ -1,6 +1,7 @@
 package taskfile
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,137 +9,212 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/aws/aws-sdk-go-v2/service/ecs"
-	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
-	"github.com/go-viper/mapstructure/v2"
+	"unicode"
 
 	"stackhand/internal/ecs/taskaccess"
 )
 
-var errNoContainers = errors.New("found no containers: expected a RegisterTaskDefinition input, a DescribeTaskDefinition output, or an array of container definitions")
+const (
+	// maxErrors keeps a file that is wrong throughout from filling the screen.
+	maxErrors = 10
+	// maxValue is the longest ARN that AWS has.
+	maxValue = 2048
+)
 
-// sameKey takes camelCase, PascalCase and snake_case alike.
-func sameKey(key, field string) bool {
-	return strings.EqualFold(strings.ReplaceAll(key, "_", ""), field)
+var (
+	// advisory fields rarely decide a grant, so a file is not refused for what they hold.
+	advisory = []string{"Environment", "RequiresCompatibilities", "Compatibilities", "RuntimePlatform", "ProxyConfiguration", "ConfiguredAtLaunch"}
+	// labels are fields that go into no policy.
+	labels = []string{"Name", "SourceVolume", "SourceContainer", "RootDirectory"}
+)
+
+// decoder copies a parsed file into a taskaccess.Definition, and so sees only
+// the values that bear on permissions. Its errors quote no value that could be a secret.
+type decoder struct {
+	*filler
+	hidden hideout
+	errs   []error
+	gaps   []gap
 }
 
-func decode(tree any) (File, error) {
-	var file File
-	if containers, ok := tree.([]any); ok {
-		file.Bare, tree = true, map[string]any{"containerDefinitions": containers}
-	}
-	top, _ := tree.(map[string]any)
-	for key, value := range top {
-		if inner, ok := value.(map[string]any); ok && sameKey(key, "TaskDefinition") {
-			top = inner
-		}
-	}
-
-	decoder, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{
-		Result:     &file.Definition,
-		TagName:    "json",
-		MatchName:  sameKey,
-		DecodeHook: readValue,
-	})
-	if err == nil {
-		err = decoder.Decode(top)
-	}
-	if list := errors.Unwrap(err); list != nil {
-		err = list // without mapstructure's preamble
-	}
-	if err != nil {
-		return file, err
-	}
-	if len(file.ContainerDefinitions) == 0 {
-		return file, errNoContainers
-	}
-	if i := slices.IndexFunc(file.ContainerDefinitions, func(c taskaccess.Container) bool { return c.Image == "" }); i >= 0 {
-		return file, fmt.Errorf("container %d has no image, so it is not a container definition", i+1)
-	}
-
-	unknown := map[string]bool{}
-	unknownKeys(unknown, "", top, reflect.TypeFor[types.TaskDefinition]())
-	for _, path := range slices.Sorted(maps.Keys(unknown)) {
-		if _, known := field(reflect.TypeFor[ecs.RegisterTaskDefinitionInput](), path); !known {
-			file.Warnings = append(file.Warnings, fmt.Sprintf("ignored %q, which is not a key of a task definition", path))
-		}
-	}
-	return file, nil
+// place is where a value is in the definition.
+type place struct {
+	// path is in the file's spelling, and field is the Go field that it ends in.
+	path, field string
+	// section is the field of a container, a volume or the definition that it is under.
+	section string
+	// container is the index of the one that it is in, if any.
+	container int
 }
 
-// readValue sees only the values that bear on permissions. Its errors never
-// quote one, in case a secret has strayed there.
-func readValue(_, to reflect.Type, value any) (any, error) {
-	switch v := value.(type) {
+// gap is a value that was left out, for a placeholder or for a reason.
+type gap struct {
+	place
+	placeholder, reason string
+}
+
+func (d *decoder) refuse(at place, format string, args ...any) {
+	if reason := fmt.Sprintf(format, args...); slices.Contains(advisory, at.section) {
+		d.gaps = append(d.gaps, gap{place: at, reason: reason})
+	} else if len(d.errs) < maxErrors {
+		d.errs = append(d.errs, errors.New(strings.TrimSpace(at.path+" "+reason)))
+	}
+}
+
+func (d *decoder) refusal() error { return errors.Join(d.errs...) }
+
+// value reports whether it set to.
+func (d *decoder) value(at place, from any, to reflect.Value) bool {
+	if to.Kind() == reflect.Pointer && from != nil {
+		to.Set(reflect.New(to.Type().Elem()))
+		to = to.Elem()
+	}
+	switch from := from.(type) {
+	case nil:
+		return false
 	case map[string]any:
-		return value, checkObject(v, to)
-	case []any, nil:
-		return value, nil
-	}
-	text := fmt.Sprint(value)
-	if number, ok := value.(float64); ok {
-		text = strconv.FormatFloat(number, 'f', -1, 64)
-	}
-	if to.Kind() == reflect.String {
-		return strings.TrimSpace(text), nil
-	}
-	if found := placeholder().FindString(text); found != "" {
-		return nil, fmt.Errorf("holds %q, %w", found, errPlaceholder)
-	}
-	if to.Kind() != reflect.Bool {
-		return value, nil
-	}
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "true", "yes", "on": // the AWS CLI reads YAML 1.1
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
-	}
-	return nil, errors.New("must be true or false")
-}
-
-func checkObject(object map[string]any, to reflect.Type) error {
-	spellings := map[string]string{}
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if key == "Ref" || strings.HasPrefix(key, "Fn::") || strings.HasPrefix(key, "!") {
-			return fmt.Errorf("uses CloudFormation's %q, which only a deployment can resolve: write its value, or pass the registered revision's ARN", key)
-		}
-		if f, known := field(to, key); known {
-			if other, twice := spellings[f.Name]; twice {
-				return fmt.Errorf("has both %q and %q", other, key)
-			}
-			spellings[f.Name] = key
-		}
-	}
-	return nil
-}
-
-// unknownKeys holds a tree against the SDK's type, since a misspelt key would
-// otherwise just lose its grants.
-func unknownKeys(found map[string]bool, path string, tree any, t reflect.Type) {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
-		t = t.Elem()
-	}
-	switch tree := tree.(type) {
+		return d.object(at, from, to)
 	case []any:
-		for _, item := range tree {
-			unknownKeys(found, path, item, t)
-		}
-	case map[string]any:
-		for key, value := range tree {
-			if f, known := field(t, key); known {
-				unknownKeys(found, path+key+".", value, f.Type)
-			} else if t.Kind() == reflect.Struct {
-				found[path+key] = true
-			}
-		}
+		return d.list(at, from, to)
+	case float64:
+		return d.scalar(at, strconv.FormatFloat(from, 'f', -1, 64), to)
+	default:
+		return d.scalar(at, fmt.Sprint(from), to)
 	}
 }
 
-func field(t reflect.Type, key string) (reflect.StructField, bool) {
-	if t.Kind() != reflect.Struct {
-		return reflect.StructField{}, false
+func (d *decoder) object(at place, from map[string]any, to reflect.Value) bool {
+	keys := slices.Sorted(maps.Keys(from))
+	if i := slices.IndexFunc(keys, func(key string) bool {
+		return key == "Ref" || strings.HasPrefix(key, "Fn::") || strings.HasPrefix(key, "!")
+	}); i >= 0 {
+		d.refuse(at, "uses CloudFormation's %q, which only a deployment can resolve: write its value, or run `stackhand plan` on the template", keys[i])
+		return false
 	}
-	return t.FieldByNameFunc(func(name string) bool { return sameKey(key, name) })
+	if to.Kind() != reflect.Struct {
+		d.refuse(at, "is an object, but takes %s", describe(to))
+		return false
+	}
+	spellings := map[string]string{}
+	for _, key := range keys {
+		f, known := field(to.Type(), key)
+		if !known {
+			continue
+		}
+		if other, twice := spellings[f.Name]; twice {
+			d.refuse(at, "has both %q and %q", other, key)
+		}
+		spellings[f.Name] = key
+		inner := at
+		inner.path, inner.field = strings.TrimPrefix(at.path+"."+key, "."), f.Name
+		if at.path == "" || at.field == "ContainerDefinitions" || at.field == "Volumes" {
+			inner.section = f.Name
+		}
+		gaps := len(d.gaps)
+		d.value(inner, from[key], to.FieldByIndex(f.Index))
+		// Keys are sorted, so the name is known by now.
+		if v, ok := reflect.TypeAssert[taskaccess.Variable](to); ok && f.Name == "Value" && !v.NamesFluentBitFile() {
+			d.gaps = d.gaps[:gaps]
+		}
+	}
+	return true
+}
+
+func (d *decoder) list(at place, from []any, to reflect.Value) bool {
+	if to.Kind() != reflect.Slice {
+		d.refuse(at, "is a list, but takes %s", describe(to))
+		return false
+	}
+	for i, item := range from {
+		inner := at
+		inner.path = fmt.Sprintf("%s[%d]", at.path, i)
+		if at.field == "ContainerDefinitions" {
+			inner.container = to.Len()
+		}
+		if element := reflect.New(to.Type().Elem()).Elem(); d.value(inner, item, element) {
+			to.Set(reflect.Append(to, element))
+		}
+	}
+	return true
+}
+
+func (d *decoder) scalar(at place, written string, to reflect.Value) bool {
+	if len(written) > maxValue && !slices.Contains(labels, at.field) {
+		d.refuse(at, "has %d characters, and no name or ARN has more than %d", len(written), maxValue)
+		return false
+	}
+	written = strings.TrimSpace(d.hidden.restore(written))
+	text := strings.TrimSpace(d.set(at.field, written))
+	if to.Kind() == reflect.String {
+		return d.name(at, text, to)
+	}
+	// --set may give a whole list or object, as JSON.
+	var tree any
+	if text != written && strings.ContainsAny(text, "[{") && json.Unmarshal([]byte(text), &tree) == nil {
+		return d.value(at, tree, to)
+	}
+	switch word := strings.ToLower(text); {
+	case placeholder().MatchString(text):
+		d.gaps = append(d.gaps, gap{place: at, placeholder: placeholder().FindString(text)})
+		if at.field == "ReadOnly" {
+			to.SetBool(true) // which grants less
+		}
+	case to.Kind() != reflect.Bool:
+		d.refuse(at, "is one value, but takes %s", describe(to))
+	case word == "true", word == "yes", word == "on": // the AWS CLI reads YAML 1.1
+		to.SetBool(true)
+	case word != "false" && word != "no" && word != "off":
+		d.refuse(at, "must be true or false")
+	}
+	return false
+}
+
+func (d *decoder) name(at place, text string, to reflect.Value) bool {
+	if slices.Contains(labels, at.field) {
+		to.SetString(text)
+		return true
+	}
+	if at.section != "Environment" && strings.ContainsFunc(text, func(r rune) bool { return r == unicode.ReplacementChar || !unicode.IsPrint(r) }) {
+		d.refuse(at, "has a character that is invisible or is not UTF-8: %+q", text)
+		return false
+	}
+	if at.section != "Environment" || strings.Contains(text, ":s3:::") {
+		text = d.unmask(at.field, text)
+	}
+	to.SetString(text)
+	return true
+}
+
+func describe(v reflect.Value) string {
+	switch v.Kind() {
+	case reflect.Slice:
+		return "a list"
+	case reflect.Struct:
+		return "an object"
+	case reflect.Bool:
+		return "true or false"
+	default:
+		return "one name"
+	}
+}
+
+// matters reports whether a grant could depend on what was left out.
+func (g gap) matters(def taskaccess.Definition) bool {
+	switch g.section {
+	case "Environment":
+		return def.ContainerDefinitions[g.container].RunsFluentBit()
+	case "MountPoints", "VolumesFrom":
+		return slices.ContainsFunc(def.Volumes, func(v taskaccess.Volume) bool { return v.EfsVolumeConfiguration != nil })
+	case "LogConfiguration":
+		return g.field != "Options" || strings.EqualFold(def.ContainerDefinitions[g.container].LogConfiguration.LogDriver, "awslogs")
+	default:
+		return !slices.Contains(advisory, g.section)
+	}
+}
+
+func (g gap) explain(file File) string {
+	if g.placeholder == "" {
+		return g.path + " " + g.reason
+	}
+	return file.Explain(g.path, g.placeholder)
 }

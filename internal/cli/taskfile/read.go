@@ -1,16 +1,18 @@
 // Package taskfile reads a task definition from a file, in the forms that
-// people keep one in. What it cannot read for certain, it refuses.
+// people keep one in. What it cannot read for certain, it refuses or reports.
 package taskfile
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"unicode/utf8"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -23,18 +25,23 @@ const MaxBytes = 1 << 20
 // ErrTooLarge means that the input is over MaxBytes.
 var ErrTooLarge = errors.New("the input is over 1 MiB, which no task definition is")
 
-// File is a task definition as a file gives it.
+// File is a task definition as a file gives it. Its values may still hold
+// placeholders, which Placeholders finds.
 type File struct {
 	taskaccess.Definition
 	// Bare is set for an array of containers, which has no roles or volumes.
 	Bare bool
-	// Warnings names the keys that ECS does not know.
+	// Warnings names the keys that ECS does not know, and doubtful fillings.
 	Warnings []string
+	// Problems names the lists and objects that were left out, since placeholders stand for them.
+	Problems []string
+
+	masks map[string]mask
 }
 
 // Read takes a RegisterTaskDefinition input, a DescribeTaskDefinition output
 // or an array of container definitions, as JSON or YAML.
-func Read(r io.Reader) (File, error) {
+func Read(r io.Reader, values Values) (File, error) {
 	raw, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
 		return File{}, err
@@ -42,94 +49,97 @@ func Read(r io.Reader) (File, error) {
 	if len(raw) > MaxBytes {
 		return File{}, ErrTooLarge
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
+	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(raw))
 	if err != nil {
 		return File{}, err
 	}
-	tree, err := parse(text)
+	tree, hidden, err := parse(text)
 	if err != nil {
-		return File{}, err
+		return File{}, diagnose(text, err)
 	}
-	file, err := decode(tree)
-	if err == nil {
-		err = checkNames(file.Definition)
+	file, err := decode(tree, &decoder{filler: newFiller(text, values), hidden: hidden})
+	if errors.Is(err, errNoContainers) {
+		err = diagnose(text, err) // YAML makes something of almost any text
 	}
 	return file, err
 }
 
-// parse does not leave JSON to YAML, which would take broken JSON for something
-// else: a comment for part of a key, say.
-func parse(text []byte) (any, error) {
-	if start := bytes.TrimSpace(text); !bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("[")) {
-		return parseYAML(text)
+func decode(tree any, d *decoder) (File, error) {
+	file := File{masks: d.left}
+	if containers, ok := tree.([]any); ok {
+		file.Bare, tree = true, map[string]any{"containerDefinitions": containers}
 	}
-	var tree any
-	err := json.Unmarshal(text, &tree)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("%s: not valid JSON: %w", position(text[:syntax.Offset]), explainSyntax(text, syntax))
+	top, _ := tree.(map[string]any)
+	for key, value := range top {
+		if inner, ok := value.(map[string]any); ok && sameKey(key, "TaskDefinition") && !isTemplate(inner) {
+			top = inner
+		}
 	}
-	return tree, err
+	d.value(place{}, top, reflect.ValueOf(&file.Definition).Elem())
+	if err := errors.Join(d.refusal(), file.Check()); err != nil {
+		return file, err
+	}
+	for _, g := range d.gaps {
+		if g.matters(file.Definition) {
+			file.Problems = append(file.Problems, g.explain(file))
+		}
+	}
+	switch noImage := slices.IndexFunc(file.ContainerDefinitions, func(c taskaccess.Container) bool { return c.Image == "" }); {
+	case len(file.ContainerDefinitions) == 0 && isTemplate(top):
+		return file, errTemplate
+	case len(file.ContainerDefinitions) == 0 && len(file.Problems) == 0:
+		return file, errNoContainers
+	case noImage >= 0:
+		return file, fmt.Errorf("container %d has no image, so it is not a container definition", noImage+1)
+	}
+
+	unknown := map[string]bool{}
+	unknownKeys(unknown, "", top, reflect.TypeFor[types.TaskDefinition]())
+	for _, path := range slices.Sorted(maps.Keys(unknown)) {
+		if _, known := field(reflect.TypeFor[ecs.RegisterTaskDefinitionInput](), path); !known {
+			file.Warnings = append(file.Warnings, fmt.Sprintf("ignored %q, which is not a key of a task definition", d.hidden.restore(path)))
+		}
+	}
+	file.Warnings = append(file.Warnings, slices.Compact(slices.Sorted(slices.Values(d.warnings)))...)
+	return file, nil
 }
 
-func position(before []byte) string {
-	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
-	return fmt.Sprintf("line %d, column %d", bytes.Count(before, []byte("\n"))+1, column)
-}
-
-func explainSyntax(text []byte, syntax *json.SyntaxError) error {
-	rest := text[max(syntax.Offset-2, 0):]
-	if at := placeholder().FindIndex(rest[:min(len(rest), 80)]); at != nil && at[0] <= 1 {
-		return fmt.Errorf("%q is %w", rest[at[0]:at[1]], errPlaceholder)
+// unknownKeys holds a tree against the SDK's type, since a misspelt key would
+// otherwise just lose its grants.
+func unknownKeys(found map[string]bool, path string, tree any, t reflect.Type) {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
 	}
-	return syntax
-}
-
-func parseYAML(text []byte) (any, error) {
-	var tree any
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var node yaml.Node
-		var next any
-		err := decoder.Decode(&node)
-		if errors.Is(err, io.EOF) {
-			return tree, nil
+	if t.Kind() != reflect.Struct {
+		return
+	}
+	switch tree := tree.(type) {
+	case []any:
+		for _, item := range tree {
+			unknownKeys(found, path, item, t)
 		}
-		if err == nil {
-			err = asWritten(&node)
-		}
-		if err == nil {
-			err = node.Decode(&next)
-		}
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("not valid JSON or YAML: %w", err)
-		case next != nil && tree != nil:
-			return nil, errors.New("there is more than one YAML document: pass one task definition at a time")
-		case next != nil:
-			tree = next
+	case map[string]any:
+		for key, value := range tree {
+			if f, known := field(t, key); known {
+				unknownKeys(found, path+key+".", value, f.Type)
+			} else {
+				found[path+key] = true
+			}
 		}
 	}
 }
 
-// maxKeys bounds the decoder's search for repeated keys, which is quadratic.
-const maxKeys = 2000
-
-// asWritten keeps a name such as 010 or 2024-01-01 from becoming a number or
-// a date, and !Ref X from becoming the name X.
-func asWritten(n *yaml.Node) error {
-	if n.Kind == yaml.MappingNode && len(n.Content) > 2*maxKeys {
-		return fmt.Errorf("line %d: a mapping has over %d keys, which no task definition has", n.Line, maxKeys)
-	}
-	for _, child := range n.Content {
-		if err := asWritten(child); err != nil {
-			return err
+// field returns the field of a struct that a key names.
+func field(t reflect.Type, key string) (reflect.StructField, bool) {
+	for f := range t.Fields() {
+		if name, tagged := f.Tag.Lookup("json"); tagged && sameKey(key, name) || !tagged && sameKey(key, f.Name) {
+			return f, true
 		}
 	}
-	switch custom := len(n.Tag) > 1 && n.Tag[1] != '!'; {
-	case custom:
-		name := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: n.Tag}
-		*n = yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{name, name}}
-	case n.Kind == yaml.ScalarNode && n.Tag != "!!null" && n.Tag != "!!merge":
-		n.Tag = "!!str"
-	}
-	return nil
+	return reflect.StructField{}, false
+}
+
+// sameKey takes camelCase, PascalCase and snake_case alike.
+func sameKey(key, field string) bool {
+	return strings.EqualFold(strings.ReplaceAll(key, "_", ""), field)
 }

@@ -29,7 +29,7 @@ func (d *derivation) container(cause string, c Container) {
 		!d.unresolved(UseExecution, cause, "config-file-value", config.FileValue) {
 		d.object(cause+": FireLens configuration", config.FileValue)
 	}
-	if c.FirelensConfiguration.Type != "" || strings.Contains(c.Image, "fluent-bit") {
+	if c.RunsFluentBit() {
 		d.fluentBitInit(cause, c)
 	}
 	for _, spec := range c.CredentialSpecs {
@@ -98,14 +98,21 @@ func (d *derivation) logGroups() {
 	}
 }
 
+// RunsFluentBit reports whether the container's environment can call for a grant.
+func (c Container) RunsFluentBit() bool {
+	return c.FirelensConfiguration.Type != "" || strings.Contains(c.Image, "fluent-bit")
+}
+
+// NamesFluentBitFile reports whether Fluent Bit takes the value for a file to download.
+func (v Variable) NamesFluentBitFile() bool {
+	return strings.HasPrefix(strings.ToLower(v.Name), "aws_fluent_bit_init_s3_")
+}
+
 // fluentBitInit grants the files that the init image of Fluent Bit downloads
 // for itself, and so with the task role.
 func (d *derivation) fluentBitInit(container string, c Container) {
-	namesFile := func(variable string) bool {
-		return strings.HasPrefix(strings.ToLower(variable), "aws_fluent_bit_init_s3_")
-	}
 	for _, v := range c.Environment {
-		if !namesFile(v.Name) || v.Value == "" || d.unresolved(UseTask, container, v.Name, v.Value) {
+		if !v.NamesFluentBitFile() || v.Value == "" || d.unresolved(UseTask, container, v.Name, v.Value) {
 			continue
 		}
 		// Only a warning, since any other image ignores the variable.
@@ -114,7 +121,7 @@ func (d *derivation) fluentBitInit(container string, c Container) {
 		}
 	}
 	for _, s := range c.Secrets {
-		if namesFile(s.Name) {
+		if (Variable{Name: s.Name}).NamesFluentBitFile() {
 			d.warn("%s: %s comes from a secret, so the file that it names is not derived: grant it to the task role", container, s.Name)
 		}
 	}

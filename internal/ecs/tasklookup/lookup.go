@@ -56,13 +56,18 @@ func New(cfg aws.Config) *Client {
 	}
 }
 
-// Derive returns the access that a task definition needs. It fails if a lookup
-// that decides a grant is denied.
+// Derive is Definition and then Access.
 func (c *Client) Derive(ctx context.Context, taskDefinition string, options taskaccess.Options) (taskaccess.Access, error) {
 	def, err := c.Definition(ctx, taskDefinition)
 	if err != nil {
 		return taskaccess.Access{}, err
 	}
+	return c.Access(ctx, def, options)
+}
+
+// Access returns what a registered definition needs. It fails if a lookup that
+// decides a grant is denied.
+func (c *Client) Access(ctx context.Context, def taskaccess.Definition, options taskaccess.Options) (taskaccess.Access, error) {
 	access, facts, err := c.Survey(ctx, def, options)
 	if err != nil {
 		return taskaccess.Access{}, err

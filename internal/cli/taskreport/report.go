@@ -1,25 +1,34 @@
-package main
+package taskreport
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
+	"stackhand/internal/base/shell"
+	"stackhand/internal/cli/findings"
 	"stackhand/internal/ecs/taskaccess"
 	"stackhand/internal/ecs/taskpolicy"
 )
 
-// accessReport is what --json prints. Its policies are null for a role that needs nothing.
-type accessReport struct {
+// Report is what --json prints. Its policies are null for a role that needs nothing.
+type Report struct {
 	ExecutionRole *rolePolicy `json:"executionRole"`
 	TaskRole      *rolePolicy `json:"taskRole"`
 	Warnings      []string    `json:"warnings"`
 	Problems      []string    `json:"problems"`
+	// PublicImages are those that were taken to need no access.
+	PublicImages []string `json:"publicImages"`
+	// TaskDefinitionArn is that of the revision that was described, if any.
+	TaskDefinitionArn string `json:"taskDefinitionArn,omitempty"`
 
 	policies []*rolePolicy
+	// incomplete means that placeholders kept grants out.
+	incomplete bool
 }
 
 type rolePolicy struct {
@@ -29,8 +38,12 @@ type rolePolicy struct {
 	derived taskaccess.Policy
 }
 
-func newAccessReport(access taskaccess.Access) accessReport {
-	report := accessReport{Warnings: append([]string{}, access.Warnings...), Problems: append([]string{}, access.Problems...)}
+func newReport(access taskaccess.Access) Report {
+	report := Report{
+		Warnings:     append([]string{}, access.Warnings...),
+		Problems:     append([]string{}, access.Problems...),
+		PublicImages: append([]string{}, access.PublicImages...),
+	}
 	for _, p := range access.Policies {
 		statements := taskaccess.Statements(slices.Collect(maps.Keys(p.Grants)))
 		policy := &rolePolicy{RoleName: p.RoleName(), PolicyDocument: taskaccess.NewDocument(statements), derived: p}
@@ -50,15 +63,31 @@ func newAccessReport(access taskaccess.Access) accessReport {
 	return report
 }
 
-func (r accessReport) writeJSON(w io.Writer) error {
+// Err says why the policies cannot be relied on, if there are problems.
+func (r Report) Err() error {
+	switch {
+	case r.incomplete:
+		return errors.New("the policies are incomplete until the placeholders are filled")
+	case len(r.Problems) > 0:
+		return errors.New("the task cannot start as it is defined")
+	}
+	return nil
+}
+
+// WriteJSON prints the report for a program.
+func (r Report) WriteJSON(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(r)
 }
 
-func (r accessReport) writeText(w io.Writer) error {
+// WriteText prints each grant with its causes.
+func (r Report) WriteText(w io.Writer) error {
 	var lines []string
+	if r.TaskDefinitionArn != "" {
+		lines = append(lines, "", "Task definition "+r.TaskDefinitionArn)
+	}
 	for _, p := range r.policies {
 		lines = append(lines, "", strings.TrimSpace(fmt.Sprintf("The %s role %s", p.derived.Use, p.derived.Role)))
 		for _, s := range p.PolicyDocument.Statement {
@@ -79,13 +108,27 @@ func (r accessReport) writeText(w io.Writer) error {
 			}
 		}
 	}
-	if len(lines) == 0 {
-		return writeLines(w, "", []string{"The task's roles need no access."})
+	switch {
+	case len(r.policies) > 0:
+	case len(r.Warnings)+len(r.Problems) > 0:
+		lines = append(lines, "", "Nothing was derived for the task's roles: see the notes that follow.")
+	default:
+		lines = append(lines, "", "The task's roles need no access, provided that its images are public.")
+	}
+	if len(r.PublicImages) > 0 {
+		lines = append(lines, "", "Taken as public, with nothing granted to pull them:")
+		for _, image := range r.PublicImages {
+			lines = append(lines, "  "+image)
+		}
+		if r.TaskDefinitionArn == "" {
+			lines = append(lines, "If one stands in for a private image, name the real one: --set "+shell.Quote(r.PublicImages[0]+"=URI"))
+		}
 	}
 	return writeLines(w, "", lines[1:])
 }
 
-func (r accessReport) writeNotes(w io.Writer) error {
+// WriteNotes prints the warnings and problems.
+func (r Report) WriteNotes(w io.Writer) error {
 	if err := writeLines(w, "warning: ", r.Warnings); err != nil {
 		return err
 	}
@@ -95,7 +138,7 @@ func (r accessReport) writeNotes(w io.Writer) error {
 func writeLines(w io.Writer, prefix string, lines []string) error {
 	var text strings.Builder
 	for _, line := range lines {
-		text.WriteString(prefix + visible(line) + "\n")
+		text.WriteString(prefix + findings.Printable(line) + "\n")
 	}
 	_, err := io.WriteString(w, text.String())
 	return err

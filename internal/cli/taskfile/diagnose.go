@@ -1,0 +1,88 @@
+package taskfile
+
+import (
+	"encoding/json"
+	"errors"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// lookalikes are the things that get taken for a task definition. They are
+// looked for only in a file that could not be read.
+var lookalikes = []struct {
+	pattern func() *regexp.Regexp
+	message string
+}{
+	{lazy("(?m)^ {0,3}(```|~~~)"), "it has a Markdown code fence (```): keep only the lines between the fences"},
+	{
+		lazy(`(?m)^\s*local\s+\w+.*=|\bstd\.\w+\(|\A(\s*(//|#).*\n)*\s*[{\[][\s{\[]*[A-Za-z_]\w*\s*:\s`),
+		"it looks like Jsonnet: render it first, with `ecspresso render taskdef` or `jsonnet FILE`, and pass the output, or - to read it from a pipe",
+	},
+	{lazy(`\A\s*(//|/\*)`), "it starts with a comment, which JSON does not allow: remove the comment"},
+	{lazy(`(?m)^resource\s+"aws_`), "it is Terraform: pass the file that container_definitions is made from, or the registered definition's family"},
+	{
+		lazy(`%\{~?\s*(if|for)\s|\{%-?\s*(if|for)\s|\{\{-?\s*(if|range|with)\s`),
+		"it has a template's condition or loop, which --set cannot fill: render the template first",
+	},
+}
+
+var (
+	errTemplate = errors.New("it is a CloudFormation template, or part of one, not a task definition: `stackhand plan` checks the task definitions in a template")
+
+	errNoContainers = errors.New("found no containers: expected a RegisterTaskDefinition input, a DescribeTaskDefinition output, or an array of container definitions")
+
+	jsonAfterText = lazy(`\A\s*[^\s{\[#-].*\n(.*\n){0,9}?[{\[]\s*["{]`)
+)
+
+// diagnose replaces a parser's error with its cause, if the text shows one.
+func diagnose(text string, err error) error {
+	if errors.Is(err, errTooDeep) || errors.Is(err, errTooMany) {
+		return err
+	}
+	// A lookalike shows itself early, and searching a huge file takes long.
+	start := text[:min(len(text), 64<<10)]
+	for _, l := range lookalikes {
+		if l.pattern().MatchString(start) {
+			return errors.New(l.message)
+		}
+	}
+	if jsonAfterText().MatchString(start) {
+		return errors.New("there is text before the JSON starts: remove it")
+	}
+	return err
+}
+
+// isTemplate reports whether top is a template, or a resource from one.
+func isTemplate(top map[string]any) bool {
+	if top["Resources"] != nil || top["AWSTemplateFormatVersion"] != nil || top["Type"] == "AWS::ECS::TaskDefinition" {
+		return true
+	}
+	for _, value := range top {
+		if resource, _ := value.(map[string]any); resource["Type"] == "AWS::ECS::TaskDefinition" {
+			return true
+		}
+	}
+	return false
+}
+
+func explainSyntax(text string, syntax *json.SyntaxError) string {
+	at := max(int(syntax.Offset)-1, 0)
+	before := strings.TrimSpace(text[:at])
+	switch r, _ := utf8.DecodeRuneInString(text[at:]); {
+	case strings.HasPrefix(syntax.Error(), "unexpected end"):
+		return "it ends too early: a closing bracket or quote is missing"
+	case r == '/' || r == '#':
+		return "it has a comment, which JSON does not allow"
+	case (r == '}' || r == ']') && strings.HasSuffix(before, ","):
+		return "it has a comma before a closing bracket"
+	case strings.Contains(syntax.Error(), "after top-level value"):
+		return "there is more after the definition's closing bracket: pass one task definition at a time"
+	case strings.ContainsRune("'“”‘’", r):
+		return `it has the quote ` + string(r) + `, where JSON takes only "`
+	case r > unicode.MaxASCII && (unicode.IsSpace(r) || !unicode.IsPrint(r)) && !strings.ContainsRune(hiddenStart, r):
+		return "it has an invisible character, such as a no-break space"
+	}
+	return syntax.Error()
+}
