@@ -187,6 +187,21 @@ func TestOnlyTheNamedServiceAccountIsTrusted(t *testing.T) {
 		})
 	}
 
+	// A list trusts each of its names, and no other.
+	for _, mode := range []string{"IRSA", "PodIdentity"} {
+		a.createRole(mode, "main", ownerPolicy)
+		_, err := a.Deploy(t.Context(), sandbox.Deployment{Stack: mode, Template: fmt.Sprintf(`Resources: {Trust: {Type: "Custom::EKSServiceAccountTrust", Properties: {
+			ServiceToken: !ImportValue stackhand-EKSServiceAccountTrust, RoleName: %s, Mode: %[1]s, ClusterName: main, Namespace: shop, ServiceAccount: [web, cron]}}}`, mode)})
+		a.check(err)
+	}
+	for _, name := range []string{"web", "cron"} {
+		exactly(strings.ReplaceAll(a.policy("IRSA"), a.issuer+":", known+":"), "arn:aws:iam::"+sandbox.Account+":oidc-provider/"+a.issuer, "sts:AssumeRoleWithWebIdentity",
+			map[string]string{known + ":aud": "sts.amazonaws.com", known + ":sub": "system:serviceaccount:shop:" + name})
+		exactly(a.policy("PodIdentity"), "pods.eks.amazonaws.com", "sts:AssumeRole", map[string]string{
+			"aws:RequestTag/eks-cluster-arn": a.clusterARN, "aws:RequestTag/kubernetes-namespace": "shop", "aws:RequestTag/kubernetes-service-account": name,
+		})
+	}
+
 	// The placeholder trusts nobody, and blocks nobody whom the owner adds beside it.
 	admin, inAccount := "arn:aws:iam::"+sandbox.Account+":role/admin", map[string]string{"aws:PrincipalAccount": sandbox.Account}
 	expect(false, nobody, admin, "sts:AssumeRole", inAccount)

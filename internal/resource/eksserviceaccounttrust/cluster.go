@@ -34,7 +34,7 @@ func (r *resource) wantedTrust(ctx context.Context, req request) (trust, error) 
 	case err != nil:
 		return trust{}, awscall.Explain(err, clusterARN)
 	case p.podIdentity():
-		return trust{statement: truststatement.PodIdentity(sid(req), aws.ToString(out.Cluster.Arn), p.Namespace, p.ServiceAccount)}, nil
+		return trust{statement: truststatement.PodIdentity(sid(req), aws.ToString(out.Cluster.Arn), p.Namespace, p.ServiceAccount...)}, nil
 	case out.Cluster.Identity == nil || out.Cluster.Identity.Oidc == nil:
 		return trust{}, fmt.Errorf("cluster %q is %s and has no OIDC issuer: it gets one when it becomes active", p.ClusterName, out.Cluster.Status)
 	}
@@ -43,8 +43,7 @@ func (r *resource) wantedTrust(ctx context.Context, req request) (trust, error) 
 	if err != nil {
 		return trust{}, fmt.Errorf("cluster %q: %w", p.ClusterName, err)
 	}
-	statement, err := truststatement.WebIdentity(sid(req), provider, truststatement.Subject(p.Namespace, p.ServiceAccount), truststatement.Audience)
-	return trust{statement: statement, provider: &provider}, err
+	return trust{statement: truststatement.IRSA(sid(req), provider, p.Namespace, p.ServiceAccount...), provider: &provider}, nil
 }
 
 // ensureProvider never changes or deletes a provider: every role of the cluster shares it.

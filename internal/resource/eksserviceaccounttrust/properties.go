@@ -4,15 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // Properties are the resource's.
 type Properties struct {
-	RoleName           string
-	ClusterName        string
-	Namespace          string
-	ServiceAccount     string
+	RoleName    string
+	ClusterName string
+	Namespace   string
+	// ServiceAccount is one name, or a list of them.
+	ServiceAccount     []string
 	Mode               string
 	CreateOIDCProvider bool
 }
@@ -26,8 +28,12 @@ var (
 
 // trimmed drops the white space that comes with a pasted name or a YAML block.
 func (p Properties) trimmed() Properties {
-	for _, text := range []*string{&p.RoleName, &p.ClusterName, &p.Namespace, &p.ServiceAccount, &p.Mode} {
+	for _, text := range []*string{&p.RoleName, &p.ClusterName, &p.Namespace, &p.Mode} {
 		*text = strings.TrimSpace(*text)
+	}
+	p.ServiceAccount = slices.Clone(p.ServiceAccount)
+	for i, name := range p.ServiceAccount {
+		p.ServiceAccount[i] = strings.TrimSpace(name)
 	}
 	return p
 }
@@ -48,9 +54,27 @@ func (p Properties) Validate() error {
 		checkName("RoleName", p.RoleName, roleName, "a role's name, without ARN or path"),
 		checkName("ClusterName", p.ClusterName, clusterName, "a cluster's name, without ARN"),
 		checkName("Namespace", p.Namespace, namespaceName, "a namespace: up to 63 lower-case letters, digits and inner hyphens"),
-		checkName("ServiceAccount", p.ServiceAccount, serviceAccountName, "a service account's name: up to 253 lower-case letters, digits, and inner hyphens and dots"),
+		checkServiceAccounts(p.ServiceAccount),
 		badMode,
 	)
+}
+
+func checkServiceAccounts(names []string) error {
+	if len(names) == 0 {
+		return errors.New("ServiceAccount is required: a name, or a list of at least one")
+	}
+	var problems []error
+	for i, name := range names {
+		property, want := "ServiceAccount", "a service account's name: up to 253 lower-case letters, digits, and inner hyphens and dots"
+		if len(names) > 1 {
+			property = fmt.Sprintf("ServiceAccount[%d]", i)
+		}
+		if strings.ContainsAny(name, ", \n") {
+			want = "one name: give several as a list"
+		}
+		problems = append(problems, checkName(property, name, serviceAccountName, want))
+	}
+	return errors.Join(problems...)
 }
 
 func checkName(property, name string, pattern *regexp.Regexp, want string) error {
@@ -58,7 +82,7 @@ func checkName(property, name string, pattern *regexp.Regexp, want string) error
 	case name == "":
 		return fmt.Errorf("%s is required", property)
 	case strings.ContainsAny(name, "*?") || strings.Contains(name, "${"):
-		return fmt.Errorf("%s %q has a wildcard or a ${variable}: trust goes to one exact name, so use a resource for each", property, name)
+		return fmt.Errorf("%s %q has a wildcard or a ${variable}: trust goes to exact names, so list each service account", property, name)
 	case !pattern.MatchString(name):
 		return fmt.Errorf("%s %q is not %s", property, name, want)
 	}

@@ -103,7 +103,7 @@ func (t *trustPolicy) read(ctx context.Context) (_ string, err error) {
 func (t *trustPolicy) write(ctx context.Context, doc *sharedpolicy.Document) error {
 	_, err := t.iam.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: &t.role.Name, PolicyDocument: aws.String(doc.String())})
 	if awscall.Code(err) == "LimitExceeded" {
-		return fmt.Errorf("the trust policy of role %q %w: this change needs %d characters; remove a statement, use another role, or raise the IAM quota \"Role trust policy length\": %w",
+		return fmt.Errorf("the trust policy of role %q %w: this change needs %d characters; list several service accounts in one resource, remove a statement, use another role, or raise the IAM quota \"Role trust policy length\": %w",
 			t.role.Name, sharedpolicy.ErrFull, len(doc.String()), t.role.Explain(err))
 	}
 	return t.role.Explain(err)
