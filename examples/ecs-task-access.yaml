@@ -77,11 +77,11 @@ Resources:
 
   Service:
     Type: AWS::ECS::Service
-    DependsOn: MountTarget  # nothing else makes a task wait for it
+    # No task may start before its access and its mount target are there.
+    DependsOn: [TaskAccess, MountTarget]
     Properties:
       Cluster: !Ref Cluster
-      # Through TaskAccess, so that no task starts before its access is there.
-      TaskDefinition: !GetAtt TaskAccess.TaskDefinitionArn
+      TaskDefinition: !Ref TaskDefinition
       LaunchType: FARGATE
       DesiredCount: 1
       DeploymentConfiguration:

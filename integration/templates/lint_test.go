@@ -1,6 +1,6 @@
 //go:build integration
 
-// Package templates_test runs cfn-lint.
+// Package templates_test runs cfn-lint, and the validator that CDK bundles.
 package templates_test
 
 import (
