@@ -51,8 +51,22 @@ func TestTaskAccess(t *testing.T) {
 			input: strings.Replace(bare, "/a", "/aws/service/a", 1),
 			args:  []string{"-", "--region=us-east-1"}, stdout: "arn:aws:ssm:us-east-1::parameter/aws/service/a",
 		},
-		"a path as the AWS CLI takes it": {args: []string{"file://../../examples/ecs-task-definition.json"}, stdout: "parameter/web/api-url"},
-		"a family and revision":          {args: []string{"web:3"}, status: 1, stderr: "goes by its whole ARN"},
+		"a path as the AWS CLI takes it":         {args: []string{"file://../../examples/ecs-task-definition.json"}, stdout: "parameter/web/api-url"},
+		"a mistyped file that could be a family": {args: []string{"taskdef"}, status: 1, stderr: `there is no file "taskdef", so it was taken for a task definition's family`},
+		"a stand-in for an image":                {input: `[{"image": "todo"}]`, args: []string{"-"}, stdout: "Taken as public, with nothing granted to pull them:\n  todo\nIf one stands in for a private image, name the real one: --set todo=URI"},
+		"a stand-in, filled":                     {input: `[{"image": "todo"}]`, args: []string{"-", "--set=todo=111111111111.dkr.ecr.us-east-1.amazonaws.com/web:1"}, stdout: "111111111111:repository/web\n"},
+		"a warning is not no access":             {input: `[{"image": "amazon/aws-xray-daemon"}]`, args: []string{"-"}, stdout: "Nothing was derived", stderr: "AWSXRayDaemonWriteAccess"},
+		"a placeholder that is left": {
+			input: strings.Replace(withRole, "nginx", "IMAGE_URI:latest", 1), args: []string{"-", "--region=us-east-1"}, status: 1,
+			stdout: "parameter/a\n", stderr: "problem: container web: image holds the placeholder IMAGE_URI, so its grant is left out: pass --set IMAGE_URI=VALUE\n",
+		},
+		"a mask that is left": {
+			input: strings.Replace(withRole, "/a", "arn:aws:ssm:us-east-1:XXXX:parameter/a", 1), args: []string{"-"}, status: 1,
+			stderr: "secret A: valueFrom holds the placeholder XXXX, so its grant is left out: pass --account or --set XXXX=VALUE\n",
+		},
+		"a masked role reveals nothing": {input: strings.Replace(withRole, "111111111111", "ID", 1), args: []string{"-"}, status: 1, stderr: "pass --account and --region\n"},
+		"a fix is safe to paste":        {input: `[{"image": "${a b; c}"}]`, args: []string{"-"}, status: 1, stderr: "--set 'a b; c=VALUE'"},
+		"a value with no name":          {input: bare, args: []string{"-", "--set=web"}, status: 1, stderr: "--set takes NAME=VALUE"},
 		"an image alone reveals nothing": {
 			input: strings.Replace(bare, "nginx", "906394416424.dkr.ecr.us-east-1.amazonaws.com/shared", 1),
 			args:  []string{"-"}, status: 1, stderr: "pass --account and --region",
@@ -84,8 +98,17 @@ func TestTaskAccessJSON(t *testing.T) {
 	got, err := json.Marshal(json.RawMessage(stdout))
 	want := `{"executionRole":{"roleName":"run","policyDocument":{"Version":"2012-10-17","Statement":[` +
 		`{"Effect":"Allow","Action":["kms:Decrypt"],"Resource":["arn:aws:kms:eu-west-1:111111111111:key/k"],"Condition":{"StringEquals":{"kms:ViaService":"ssm.eu-west-1.amazonaws.com"}}},` +
-		`{"Effect":"Allow","Action":["ssm:GetParameters"],"Resource":["arn:aws:ssm:eu-west-1:111111111111:parameter/a"]}]}},"taskRole":null,"warnings":[],"problems":[]}`
+		`{"Effect":"Allow","Action":["ssm:GetParameters"],"Resource":["arn:aws:ssm:eu-west-1:111111111111:parameter/a"]}]}},"taskRole":null,"warnings":[],"problems":[],"publicImages":["nginx"]}`
 	if err != nil || string(got) != want {
 		t.Errorf("printed %s (%v), want %s", got, err, want)
+	}
+}
+
+func TestHelpIsACommand(t *testing.T) {
+	for args, want := range map[string]string{"help": "Usage: stackhand <command>", "help task-access": "--set=NAME=VALUE"} {
+		var out strings.Builder
+		if status := run(t.Context(), strings.Fields(args), streams{out: &out, err: &out}); status != 0 || !strings.Contains(out.String(), want) {
+			t.Errorf("stackhand %s = %d:\n%s", args, status, &out)
+		}
 	}
 }

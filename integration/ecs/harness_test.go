@@ -194,6 +194,10 @@ func (w *world) policies(role string) (documents []json.RawMessage) {
 
 func (w *world) text(role string) string { return fmt.Sprintf("%s", w.policies(role)) }
 
+func (w *world) iamWrites() int {
+	return w.Calls("iam:PutRolePolicy") + w.Calls("iam:DeleteRolePolicy")
+}
+
 func (w *world) writes() int {
-	return w.Calls("iam:PutRolePolicy") + w.Calls("iam:DeleteRolePolicy") + w.Calls("dynamodb:PutItem") + w.Calls("dynamodb:DeleteItem")
+	return w.iamWrites() + w.Calls("dynamodb:PutItem") + w.Calls("dynamodb:DeleteItem")
 }

@@ -10,12 +10,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
 	"stackhand/internal/dev/rig"
 	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/dev/seed"
 )
 
 func TestLifecycle(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name             string
 		swapped, oneRole bool
@@ -103,9 +106,13 @@ func TestRefusals(t *testing.T) {
 		w.register(roles+`, "volumes": [`+absentVolume+`]`, `"image": "nginx", `+secrets("/absent", present, "arn:aws:secretsmanager"+regional+"secret:gone")): "" +
 			"not found: access point fsap-1, parameter /absent, secret gone",
 	} {
-		if err := w.try(taskDefinition, ""); err == nil || !strings.Contains(err.Error(), want) || w.writes() > 0 {
-			t.Errorf("made %d writes, with the error %v, want %q", w.writes(), err, want)
+		if err := w.try(taskDefinition, ""); err == nil || !strings.Contains(err.Error(), want) || w.iamWrites() > 0 {
+			t.Errorf("made %d writes to IAM, with the error %v, want %q", w.iamWrites(), err, want)
 		}
+	}
+	// The Delete after a failed Create takes a lease, and must leave nothing behind.
+	if items := must(dynamodb.NewFromConfig(w.Config()).Scan(w.ctx, &dynamodb.ScanInput{TableName: &w.name})).Items; len(items) > 0 {
+		t.Errorf("the state table holds %v", items)
 	}
 	w.destroy(role)
 }

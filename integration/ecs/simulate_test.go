@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 
@@ -144,4 +146,62 @@ func TestOfflineSuffixMatchesNoLongerName(t *testing.T) {
 		{true, "secretsmanager:GetSecretValue", db + "-Ab12Cd", nil},
 		{false, "secretsmanager:GetSecretValue", db + "-admin-Ab12Cd", nil},
 	})
+}
+
+func TestAnIndependentEvaluatorAgreesOnIndirectNeeds(t *testing.T) {
+	w := newWorld(t, "indirect")
+	execution, executionARN := w.role("execution", true)
+	task, taskARN := w.role("task", true)
+	credentials := "arn:aws:ssm" + regional + "parameter" + w.parameter("ad", "")
+	w.deploy(w.register(
+		fmt.Sprintf(`"executionRoleArn": %q, "taskRoleArn": %q, "requiresCompatibilities": ["FARGATE"], "networkMode": "awsvpc", "cpu": "256", "memory": "512",
+			"volumes": [{"name": "share", "fsxWindowsFileServerVolumeConfiguration":
+				{"fileSystemId": "fs-1", "rootDirectory": "share", "authorizationConfig": {"domain": "corp", "credentialsParameter": %q}}}]`, executionARN, taskARN, credentials),
+		`"image": "fluent-bit:init", "dockerSecurityOptions": ["credentialspec:arn:aws:s3:::specs/web.json"],
+		"environment": [{"name": "aws_fluent_bit_init_s3_1", "value": "arn:aws:s3:::conf/out.conf"}]`))
+
+	const agent = ":999999999999:repository/aws-guardduty-agent-fargate"
+	executionCalls := []call{
+		{true, "fsx:DescribeFileSystems", "*", nil},
+		{true, "ssm:GetParameters", credentials, nil},
+		{true, "s3:GetObject", "arn:aws:s3:::specs/web.json", nil},
+		{true, "s3:GetBucketLocation", "arn:aws:s3:::specs", nil},
+		{false, "s3:GetObject", "arn:aws:s3:::conf/out.conf", nil},
+		{true, "ecr:GetAuthorizationToken", "*", nil},
+		{true, "ecr:BatchGetImage", "arn:aws:ecr:us-east-1" + agent, nil},
+		{true, "ecr:GetDownloadUrlForLayer", "arn:aws:ecr:us-east-1" + agent, nil},
+		{true, "ecr:BatchCheckLayerAvailability", "arn:aws:ecr:us-east-1" + agent, nil},
+		{false, "ecr:BatchGetImage", "arn:aws:ecr:eu-west-1" + agent, nil},
+		{false, "ecr:BatchGetImage", sandbox.RepositoryARN("web"), nil},
+	}
+	taskCalls := []call{
+		{true, "s3:GetObject", "arn:aws:s3:::conf/out.conf", nil},
+		{true, "s3:GetBucketLocation", "arn:aws:s3:::conf", nil},
+		{false, "s3:GetObject", "arn:aws:s3:::specs/web.json", nil},
+	}
+	w.simulate("the execution role", w.policies(execution), executionCalls)
+	w.simulate("the task role", w.policies(task), taskCalls)
+
+	executionPolicy, taskPolicy := w.printed(w.name)
+	w.simulate("the command's execution role", executionPolicy, executionCalls)
+	w.simulate("the command's task role", taskPolicy, taskCalls)
+}
+
+func TestTheCommandTakesAFamilyAndFindsMissingLogGroups(t *testing.T) {
+	w := newWorld(t, "family")
+	for _, name := range []string{"/family/new-2", "/family/old-2", "/family/old"} {
+		must(cloudwatchlogs.NewFromConfig(w.Config()).CreateLogGroup(w.ctx, &cloudwatchlogs.CreateLogGroupInput{LogGroupName: &name}))
+	}
+	register := func(group string) string {
+		return w.register(`"executionRoleArn": "run"`, `"image": "nginx", "logConfiguration": {"logDriver": "awslogs", "options": {"awslogs-group": "`+group+`"}}`)
+	}
+	older, newer := register("/family/old"), register("/family/new")
+	for name, want := range map[string]string{"family:1": older, "family": newer} {
+		cmd := exec.CommandContext(w.ctx, command, "task-access", name)
+		cmd.Env = append(w.Environment(), "HOME="+t.TempDir())
+		out := string(must(cmd.CombinedOutput()))
+		if !strings.HasPrefix(out, "Task definition "+want+"\n") || strings.Contains(out, "warning") != (want == newer) || strings.Contains(out, "/family/new does not exist") != (want == newer) {
+			t.Errorf("%s printed:\n%s", name, out)
+		}
+	}
 }

@@ -61,8 +61,6 @@ func (d *decoder) refuse(at place, format string, args ...any) {
 	}
 }
 
-func (d *decoder) refusal() error { return errors.Join(d.errs...) }
-
 // value reports whether it set to.
 func (d *decoder) value(at place, from any, to reflect.Value) bool {
 	if to.Kind() == reflect.Pointer && from != nil {
@@ -150,7 +148,7 @@ func (d *decoder) scalar(at place, written string, to reflect.Value) bool {
 	}
 	// --set may give a whole list or object, as JSON.
 	var tree any
-	if text != written && strings.ContainsAny(text, "[{") && json.Unmarshal([]byte(text), &tree) == nil {
+	if text != written && strings.IndexAny(text, "[{") == 0 && json.Unmarshal([]byte(text), &tree) == nil {
 		return d.value(at, tree, to)
 	}
 	switch word := strings.ToLower(text); {

@@ -41,6 +41,7 @@ type filler struct {
 	Values
 	// bare holds the names in Set that the file has without brackets only.
 	bare map[string]string
+	used map[string]bool
 	// example is the made-up account that the file's roles are in, if any.
 	example string
 	// left holds how to fill the placeholders that are masks of some kind.
@@ -52,12 +53,7 @@ type filler struct {
 type mask struct{ text, flag string }
 
 func newFiller(text string, values Values) *filler {
-	f := &filler{Values: values, bare: maps.Clone(values.Set), left: map[string]mask{}}
-	for name := range values.Set {
-		if !strings.Contains(text, name) {
-			f.warnings = append(f.warnings, fmt.Sprintf("--set names %q, which is not in the file", name))
-		}
-	}
+	f := &filler{Values: values, bare: maps.Clone(values.Set), used: map[string]bool{}, left: map[string]mask{}}
 	if len(values.Set) > 0 {
 		for _, found := range unquotedInJSON().FindAllString(text, -1) {
 			delete(f.bare, nameOf(found))
@@ -71,30 +67,48 @@ func newFiller(text string, values Values) *filler {
 	return f
 }
 
-// set fills what --set names: a placeholder, a whole value, or a word
-// that has capitals or is crossed out. Any other word may well mean itself.
+// set fills what --set names: a placeholder, an image, or a word that could be a mask.
 func (f *filler) set(field, value string) string {
 	if len(f.Set) == 0 {
 		return value
 	}
-	if whole, ok := f.bare[value]; ok {
-		return whole
-	}
-	if name, tag, _ := strings.Cut(value, ":"); field == "Image" && f.bare[name] != "" {
-		return f.bare[name] + ":" + tag
+	untagged, _, _ := strings.Cut(value, ":")
+	for _, name := range []string{value, untagged} {
+		if filled, ok := f.bare[name]; ok && (field == "Image" || name == value && couldBeMask(name)) {
+			f.used[name] = true
+			return filled + value[len(name):]
+		}
 	}
 	return placeholderOrWord().ReplaceAllStringFunc(value, func(found string) string {
-		if placeholder().MatchString(found) {
-			for _, name := range []string{found, nameOf(found)} {
-				if filled, ok := f.Set[name]; ok {
-					return filled
-				}
+		names := []string{found, nameOf(found)}
+		if !placeholder().MatchString(found) {
+			if _, bare := f.bare[found]; !bare || !couldBeMask(found) {
+				return found
 			}
-		} else if filled, ok := f.bare[found]; ok && (found != strings.ToLower(found) || strings.Trim(found, "x") == "") {
-			return filled
+		}
+		for _, name := range names {
+			if filled, ok := f.Set[name]; ok {
+				f.used[name] = true
+				return filled
+			}
 		}
 		return found
 	})
+}
+
+// couldBeMask keeps --set nginx=URI from renaming a log group called nginx.
+func couldBeMask(text string) bool {
+	return text != strings.ToLower(text) || strings.Contains(text, "xxxx")
+}
+
+// notes returns the warnings, once every value is filled.
+func (f *filler) notes() []string {
+	for name := range f.bare {
+		if !f.used[name] {
+			f.warnings = append(f.warnings, fmt.Sprintf("--set %s filled nothing that decides a grant", name))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(f.warnings)))
 }
 
 // unmask fills the account and region in the value of a field of

@@ -22,7 +22,7 @@ const (
 
 var (
 	errTooDeep = fmt.Errorf("it is nested more than %d levels deep, which no task definition is", maxDepth)
-	errTooMany = errors.New("it holds far more than any task definition, once its aliases are expanded")
+	errTooMany = errors.New("it holds far more than any task definition")
 
 	stringOrWord = lazy(`"(?:[^"\\]|\\.)*"|[^\s",:\[\]{}]+`)
 )
@@ -31,6 +31,10 @@ var (
 // else: a comment for part of a key, say.
 func parse(text string) (any, hideout, error) {
 	var h hideout
+	// Values are set apart by these, so this bounds a parser's work before it starts.
+	if strings.Count(text, ",")+strings.Count(text, "\n")+strings.Count(text, "- ") > maxValues {
+		return nil, nil, errTooMany
+	}
 	if start := strings.TrimSpace(text); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
 		tree, err := parseYAML(h.hide(text, unquotedInYAML()))
 		return tree, h, err
@@ -115,7 +119,7 @@ func (s *size) add(n *yaml.Node, depth int) error {
 	case n.Kind == yaml.MappingNode && len(n.Content) > 2*maxKeys:
 		return fmt.Errorf("line %d: a mapping has over %d keys, which no task definition has", n.Line, maxKeys)
 	case s.values > maxValues || s.bytes > MaxBytes || s.comparisons > 2*maxKeys*maxKeys:
-		return errTooMany
+		return fmt.Errorf("%w, once its aliases are expanded", errTooMany)
 	case n.Kind == yaml.AliasNode:
 		return s.add(n.Alias, depth+1)
 	}

@@ -76,7 +76,7 @@ func decode(tree any, d *decoder) (File, error) {
 		}
 	}
 	d.value(place{}, top, reflect.ValueOf(&file.Definition).Elem())
-	if err := errors.Join(d.refusal(), file.Check()); err != nil {
+	if err := errors.Join(errors.Join(d.errs...), file.Check()); err != nil {
 		return file, err
 	}
 	for _, g := range d.gaps {
@@ -100,7 +100,7 @@ func decode(tree any, d *decoder) (File, error) {
 			file.Warnings = append(file.Warnings, fmt.Sprintf("ignored %q, which is not a key of a task definition", d.hidden.restore(path)))
 		}
 	}
-	file.Warnings = append(file.Warnings, slices.Compact(slices.Sorted(slices.Values(d.warnings)))...)
+	file.Warnings = append(file.Warnings, d.notes()...)
 	return file, nil
 }
 

@@ -37,7 +37,7 @@ ContainerDefinitions:
 `,
 	} {
 		t.Run(name, func(t *testing.T) {
-			file, err := taskfile.Read(strings.NewReader(text))
+			file, err := taskfile.Read(strings.NewReader(text), home)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -52,42 +52,50 @@ func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		``:                             "found no containers",
 		`[]`:                           "found no containers",
-		`Resources: {}`:                "found no containers",
 		`[{"name": "A", "value": ""}]`: "container 1 has no image",
-		"[\n{\"image\": \"a\",}]":      "line 2, column 15: not valid JSON",
-		`{"cpu": ${cpu}}`:              `"${cpu}" is an unexpanded placeholder`,
 		"- image: a\n---\n- image: b":  "more than one YAML document",
 		"- image: a\n  image: b":       "already defined",
 		"- image: !Ref Image":          `CloudFormation's "!Ref"`,
 
-		`[{"image": "a", /* x */ "secrets": []}]`:                    "not valid JSON",
-		`[{"image": {"Fn::Sub": "x"}}]`:                              `CloudFormation's "Fn::Sub"`,
-		`[{"image": "a", "secrets": [{"Fn::If": []}]}]`:              `CloudFormation's "Fn::If"`,
-		`[{"image": "a", "secrets": [], "Secrets": []}]`:             `has both "Secrets" and "secrets"`,
-		`[{"image": "a", "secrets": {"A": "/a"}}]`:                   "Secrets",
-		`[{"image": "a", "secrets": "${secrets}"}]`:                  "unexpanded placeholder",
-		`[{"image": "a", "mountPoints": [{"readOnly": "maybe"}]}]`:   "must be true or false",
-		`[{"image": "<IMAGE1_NAME>"}]`:                               "unexpanded placeholder",
-		`[{"image": "REPOSITORY_URI:latest"}]`:                       "unexpanded placeholder",
-		`[{"image": "${REGISTRY:-x}/web"}]`:                          "unexpanded placeholder",
-		`[{"image": "a", "secrets": [{"valueFrom": "/$ENV/a"}]}]`:    `"$ENV" is an unexpanded placeholder`,
-		`[{"image": "a", "secrets": [{"valueFrom": "/{{ e }}/a"}]}]`: `"{{ e }}" is an unexpanded placeholder`,
-		`[{"image": "a", "secrets": [{"valueFrom": "/a\u200b"}]}]`:   "invisible",
+		"[\n{\"image\": \"a\",}]":                                                 "line 2, column 15: not valid JSON: it has a comma before a closing bracket",
+		"[{\"cpu\": ${cpu},\n\"image\" \"a\"}]":                                   "line 2: not valid JSON",
+		`[{"image": "a", /* x */ "secrets": []}]`:                                 "it has a comment",
+		`[{"image": “a”}]`:                                                        "it has the quote “",
+		`[{"image": "a"}`:                                                         "it ends too early",
+		containers + containers:                                                   "one task definition at a time",
+		"// web\n" + containers:                                                   "it starts with a comment",
+		"/* web */\n{\n\"family\": \"a\"}":                                        "it starts with a comment",
+		"My task:\n```json\n" + containers + "\n```":                              "Markdown code fence",
+		"Task definition\n" + containers:                                          "text before the JSON",
+		"local a = 1;\n{\n  family: 'a',\n}":                                      "Jsonnet: render it first",
+		"{\n  containerDefinitions: [],\n}":                                       "Jsonnet: render it first",
+		`resource "aws_ecs_task_definition" "a" {}`:                               "it is Terraform",
+		`[%{ if a }{"image": "a"}%{ endif }]`:                                     "render the template first",
+		"Resources: {T: {Properties: {ContainerDefinitions: [{Image: !Ref I}]}}}": "`stackhand plan`",
+		"TaskDefinition: {Type: 'AWS::ECS::TaskDefinition'}":                      "`stackhand plan`",
+
+		`[{"image": {"Fn::Sub": "x"}}]`:                            `CloudFormation's "Fn::Sub"`,
+		`[{"image": "a", "secrets": [{"Fn::If": []}]}]`:            `CloudFormation's "Fn::If"`,
+		`[{"image": "a", "secrets": [], "Secrets": []}]`:           `has both "Secrets" and "secrets"`,
+		`[{"image": "a", "secrets": {"A": "/a"}}]`:                 "containerDefinitions[0].secrets is an object, but takes a list",
+		`[{"image": "a", "secrets": [{"valueFrom": ["/a"]}]}]`:     "containerDefinitions[0].secrets[0].valueFrom is a list, but takes one name",
+		`[{"image": "a", "mountPoints": [{"readOnly": "maybe"}]}]`: "must be true or false",
+		`[{"image": "a", "secrets": [{"valueFrom": "/a\u200b"}]}]`: "invisible",
 	} {
-		if _, err := taskfile.Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := taskfile.Read(strings.NewReader(text), home); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error = %v, want %q", text, err, want)
 		}
 	}
 }
 
 func TestDoubleUnderscoresInANameAreNoPlaceholder(t *testing.T) {
-	if _, err := taskfile.Read(strings.NewReader(`[{"image": "a", "secrets": [{"valueFrom": "/app/APP__DB__HOST"}]}]`)); err != nil {
-		t.Error(err)
+	if found := taskfile.Placeholders("/app/APP__DB__HOST"); found != nil {
+		t.Errorf("found %q", found)
 	}
 }
 
 func TestMisspeltKeyIsReported(t *testing.T) {
-	file, err := taskfile.Read(strings.NewReader(`[{"image": "a", "secret": [], "dockerLabels": {"any": "x"}}]`))
+	file, err := taskfile.Read(strings.NewReader(`[{"image": "a", "secret": [], "dockerLabels": {"any": "x"}}]`), home)
 	if got := fmt.Sprint(file.Warnings); err != nil || len(file.Warnings) != 1 || !strings.Contains(got, `"containerDefinitions.secret"`) {
 		t.Errorf("warnings = %s, error = %v", got, err)
 	}
@@ -98,11 +106,11 @@ type endless struct{ read int }
 func (e *endless) Read(p []byte) (int, error) { e.read += len(p); return len(p), nil }
 
 func TestSizeLimit(t *testing.T) {
-	if _, err := taskfile.Read(strings.NewReader(containers + strings.Repeat(" ", taskfile.MaxBytes-len(containers)))); err != nil {
+	if _, err := taskfile.Read(strings.NewReader(containers+strings.Repeat(" ", taskfile.MaxBytes-len(containers))), home); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}
 	var in endless
-	if _, err := taskfile.Read(&in); !errors.Is(err, taskfile.ErrTooLarge) || in.read != taskfile.MaxBytes+1 {
+	if _, err := taskfile.Read(&in, home); !errors.Is(err, taskfile.ErrTooLarge) || in.read != taskfile.MaxBytes+1 {
 		t.Errorf("read %d bytes, with the error %v", in.read, err)
 	}
 }

@@ -121,7 +121,11 @@ func (r Report) WriteText(w io.Writer) error {
 			lines = append(lines, "  "+image)
 		}
 		if r.TaskDefinitionArn == "" {
-			lines = append(lines, "If one stands in for a private image, name the real one: --set "+shell.Quote(r.PublicImages[0]+"=URI"))
+			standIn := "IMAGE"
+			if len(r.PublicImages) == 1 && !strings.Contains(r.PublicImages[0], "/") {
+				standIn = r.PublicImages[0]
+			}
+			lines = append(lines, "If one stands in for a private image, name the real one: --set "+shell.Quote(standIn+"=URI"))
 		}
 	}
 	return writeLines(w, "", lines[1:])

@@ -164,7 +164,7 @@ func TestImages(t *testing.T) {
 		{name: "a digest", container: `"image": "111111111111.dkr.ecr.REGION.SUFFIX/team/web:1@sha256:ab"`, want: web},
 		{name: "FIPS", container: `"image": "111111111111.dkr.ecr-fips.REGION.SUFFIX/team/web:1"`, want: web},
 		{name: "dual stack", container: `"image": "111111111111.dkr-ecr.REGION.on.aws/team/web:1"`, want: web},
-		{name: "another account and region", container: `"image": "222222222222.dkr.ecr.ELSEWHERE.SUFFIX/web"`, want: pull("arn:PARTITION:ecr:ELSEWHERE:222222222222:repository/web")},
+		{name: "another account and region", container: `"image": "222222222222.dkr.ecr.ELSEWHERE.SUFFIX/web"`, warning: "repository policy must also allow", want: pull("arn:PARTITION:ecr:ELSEWHERE:222222222222:repository/web")},
 		{name: "a short account", container: `"image": "1111.dkr.ecr.REGION.SUFFIX/web"`, problem: "is not an ECR image's URI"},
 		{name: "a public image", container: `"image": "public.ecr.aws/nginx/nginx:1"`},
 		{name: "a prefix is whole segments", container: `"image": "111111111111.dkr.ecr.REGION.SUFFIX/team/web"`, prefixes: []string{"tea"}, want: web},

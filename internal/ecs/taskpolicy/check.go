@@ -24,6 +24,9 @@ const (
 	readsInFlight = 8
 )
 
+// ErrNoRoom means that a role's inline policies would pass MaxSize.
+var ErrNoRoom = errors.New("has no room")
+
 // Size counts a policy's characters as IAM does, without white space.
 func Size(text string) int { return utf8.RuneCountInString(strings.Join(strings.Fields(text), "")) }
 
@@ -60,8 +63,8 @@ func (e *Editor) checkRoom(ctx context.Context, role string, before, after int) 
 	if err != nil || others+after <= MaxSize {
 		return err
 	}
-	return fmt.Errorf("role %q has no room: this stack's policy would grow from %d to %d characters, its other inline policies take %d, and IAM allows %d in all: "+
-		"move those to managed policies, change less in one deployment, or keep several values in one secret", role, before, after, others, MaxSize)
+	return fmt.Errorf("role %q %w: this stack's policy would grow from %d to %d characters, its other inline policies take %d, and IAM allows %d in all: "+
+		"move those to managed policies, change less in one deployment, or keep several values in one secret", role, ErrNoRoom, before, after, others, MaxSize)
 }
 
 func (e *Editor) othersSize(ctx context.Context, role string) (int, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/wait"
 	"stackhand/internal/cfn/stackrecord"
+	"stackhand/internal/iam/iamrole"
 	"stackhand/internal/iam/sharedpolicy"
 	"stackhand/internal/state"
 )
@@ -157,7 +157,7 @@ func (e *Editor) text(ctx context.Context, role, policy string) (string, error) 
 	if err != nil {
 		return "", awscall.Explain(err, e.Stack.RoleARN(role))
 	}
-	return url.PathUnescape(aws.ToString(out.PolicyDocument))
+	return iamrole.Decode(out.PolicyDocument)
 }
 
 func (e *Editor) write(ctx context.Context, role string, doc *sharedpolicy.Document) (err error) {

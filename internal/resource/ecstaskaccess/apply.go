@@ -11,11 +11,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/logctx"
 	"stackhand/internal/base/parallel"
 	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/ecs/taskaccess"
 	"stackhand/internal/ecs/taskpolicy"
+	"stackhand/internal/iam/iamrole"
 )
 
 // maxWarningBytes leaves room for the rest of CloudFormation's 4,096.
@@ -25,10 +27,14 @@ const maxWarningBytes = 1500
 func (r *resource) Apply(ctx context.Context, req request) (customresource.Result, error) {
 	var result customresource.Result
 	access, err := r.derive(ctx, req)
+	var changed []taskaccess.Policy
+	if err == nil {
+		changed, err = r.planWhatFits(ctx, req, &access)
+	}
 	id := newID(req.LogicalID, access.Policies)
 	result.InPlace = id.String() == req.PhysicalID && !req.Revised && len(access.Policies) > 0
 	if err == nil {
-		err = r.grant(ctx, req, id, access.Policies)
+		err = r.grant(ctx, req, id, changed)
 	}
 	if err == nil {
 		result.PhysicalID = id.String()
@@ -74,24 +80,39 @@ func (r *resource) derive(ctx context.Context, req request) (taskaccess.Access, 
 	return access, nil
 }
 
-// grant writes to the roles once IAM is known to accept every write, and waits until they are in force.
-func (r *resource) grant(ctx context.Context, req request, id physicalID, policies []taskaccess.Policy) error {
-	editor := r.editor(req)
-	add := func(p taskaccess.Policy) taskpolicy.Edit {
-		return func(l *taskpolicy.Ledger) {
-			l.Held[id.holder] = slices.Collect(maps.Keys(p.Grants))
-			if req.Revised {
-				l.Foreign = nil
-				l.Release(allBut(req.LogicalID, id.String(), req.PhysicalID))
-			}
+// planWhatFits is plan, but drops the grants that the task starts without if a
+// role cannot take them. A deployment must not fail for the sake of those.
+func (r *resource) planWhatFits(ctx context.Context, req request, access *taskaccess.Access) ([]taskaccess.Policy, error) {
+	changed, refusal := r.plan(ctx, req, access.Policies)
+	if !errors.Is(refusal, iamrole.ErrNoConsent) && !errors.Is(refusal, taskpolicy.ErrNoRoom) && !errors.Is(refusal, awscall.ErrMissing) {
+		return changed, refusal
+	}
+	var required []taskaccess.Policy
+	dropped := false
+	for _, whole := range access.Policies {
+		p := whole.Required()
+		dropped = dropped || len(p.Grants) < len(whole.Grants)
+		if len(p.Grants) > 0 {
+			required = append(required, p)
 		}
 	}
-	var (
-		mu      sync.Mutex
-		changed []taskaccess.Policy
-	)
-	err := parallel.Each(ctx, rolesInFlight, policies, func(ctx context.Context, p taskaccess.Policy) error {
-		needed, err := editor.Plan(ctx, p.RoleName(), add(p))
+	if !dropped {
+		return nil, refusal
+	}
+	changed, err := r.plan(ctx, req, required)
+	if err == nil {
+		access.Policies = required
+		access.Warnings = append(access.Warnings, "pulling GuardDuty's agent was not granted, so runtime monitoring may miss the task: "+refusal.Error())
+	}
+	return changed, err
+}
+
+// plan returns the policies that take a write, and fails if IAM would refuse any.
+func (r *resource) plan(ctx context.Context, req request, policies []taskaccess.Policy) (changed []taskaccess.Policy, err error) {
+	editor, id := r.editor(req), newID(req.LogicalID, policies)
+	var mu sync.Mutex
+	err = parallel.Each(ctx, rolesInFlight, policies, func(ctx context.Context, p taskaccess.Policy) error {
+		needed, err := editor.Plan(ctx, p.RoleName(), add(req, id, p))
 		mu.Lock()
 		defer mu.Unlock()
 		if needed {
@@ -99,11 +120,26 @@ func (r *resource) grant(ctx context.Context, req request, id physicalID, polici
 		}
 		return err
 	})
-	if err == nil {
-		err = parallel.Each(ctx, rolesInFlight, changed, func(ctx context.Context, p taskaccess.Policy) error {
-			return editor.Commit(ctx, p.RoleName(), add(p))
-		})
+	return changed, err
+}
+
+// add gives the policy's grants to the version of the resource that id names.
+func add(req request, id physicalID, p taskaccess.Policy) taskpolicy.Edit {
+	return func(l *taskpolicy.Ledger) {
+		l.Held[id.holder] = slices.Collect(maps.Keys(p.Grants))
+		if req.Revised {
+			l.Foreign = nil
+			l.Release(allBut(req.LogicalID, id.String(), req.PhysicalID))
+		}
 	}
+}
+
+// grant writes the policies, and waits until they are in force.
+func (r *resource) grant(ctx context.Context, req request, id physicalID, changed []taskaccess.Policy) error {
+	editor := r.editor(req)
+	err := parallel.Each(ctx, rolesInFlight, changed, func(ctx context.Context, p taskaccess.Policy) error {
+		return editor.Commit(ctx, p.RoleName(), add(req, id, p))
+	})
 	// No service waits on a local run.
 	if err != nil || r.settings.Local {
 		return err
