@@ -31,11 +31,17 @@ Run this in the checkout, in another terminal:
     --env-vars '%[3]s' --add-host host.docker.internal:host-gateway
 
 docs/local-testing.md lists the other events, and one more step for Docker Engine on Linux.
+
+The provider is deployed in it, too. To point any AWS SDK, or stackhand selftest, at it:
+
+  export %[4]s
+
 Calls are shown below. Press Ctrl-C to stop.
 `
 
 func (c sandboxCommand) Run(ctx context.Context, s streams) error {
 	cloud := sandbox.New()
+	seed.Brisk(cloud)
 	endpoint, err := cloud.Listen(ctx, int(c.Port))
 	if err != nil {
 		return err
@@ -71,7 +77,7 @@ func (c sandboxCommand) Run(ctx context.Context, s streams) error {
 		_ = say("  %s\n", call.Action) // a closed pipe is no reason to refuse the call
 		return nil
 	})
-	if err := say(sandboxInstructions, endpoint, sandbox.Region, strings.ReplaceAll(envVars, "'", `'\''`)); err != nil {
+	if err := say(sandboxInstructions, endpoint, sandbox.Region, strings.ReplaceAll(envVars, "'", `'\''`), strings.Join(cloud.Environment(), " ")); err != nil {
 		return err
 	}
 	<-ctx.Done()

@@ -168,6 +168,7 @@ func (c *Cloud) Environment() []string {
 	return []string{
 		"AWS_ENDPOINT_URL=" + c.endpoint,
 		"AWS_REGION=" + Region,
+		"AWS_DEFAULT_REGION=" + Region, // for boto3
 		"AWS_ACCESS_KEY_ID=sandbox",
 		"AWS_SECRET_ACCESS_KEY=sandbox",
 		"AWS_EC2_METADATA_DISABLED=true",

@@ -7,6 +7,7 @@ import (
 
 	"stackhand/internal/dev/sandbox"
 	"stackhand/internal/provider"
+	"stackhand/internal/state"
 )
 
 const (
@@ -15,6 +16,17 @@ const (
 	// StateTable is the physical id of its StateTable.
 	StateTable = "state"
 )
+
+// providerTemplate is the part of template.yaml that commands read.
+const providerTemplate = `
+Resources:
+  ECRAutoDeleteFunction:
+    Type: AWS::Lambda::Function
+    Properties: {Environment: {Variables: {REPOSITORY_PREFIX: !Ref RepositoryPrefix}}}
+  LightsailPullerRoleFunction:
+    Type: AWS::Lambda::Function
+    Properties: {Environment: {Variables: {SERVICE_PREFIX: !Ref ServicePrefix}}}
+`
 
 // Provider puts every resource's handler behind its export, and shows the
 // provider's stack. function gives all but the Handler. Repair is apart: see
@@ -28,7 +40,7 @@ func Provider(cloud *sandbox.Cloud, settings provider.Settings, function sandbox
 
 	cloud.SetOutput(sandbox.ProviderStack, sandbox.Output{Key: "Version", Value: Version})
 	cloud.EditRecords(sandbox.ProviderStack, func(r *sandbox.Records) {
-		r.Status, r.Created = types.StackStatusCreateComplete, time.Now()
+		r.Status, r.Created, r.Template = types.StackStatusCreateComplete, time.Now(), providerTemplate
 		r.Parameters = []sandbox.Parameter{
 			{Key: "RepositoryPrefix", Value: settings.RepositoryPrefix},
 			{Key: "ServicePrefix", Value: settings.ServicePrefix},
@@ -39,4 +51,18 @@ func Provider(cloud *sandbox.Cloud, settings provider.Settings, function sandbox
 		}
 		r.Resources = []sandbox.Event{{LogicalID: "StateTable", Type: "AWS::DynamoDB::Table", PhysicalID: StateTable, Status: "CREATE_COMPLETE", Time: r.Created}}
 	})
+}
+
+// Brisk deploys the whole provider, repair included, and sets the sandbox's
+// pace for a person at a terminal: what takes AWS minutes takes a moment.
+func Brisk(cloud *sandbox.Cloud) {
+	const moment = 200 * time.Millisecond
+	// The pause gives auto-delete time to see that a deletion has failed, before the next try.
+	cloud.Pace, cloud.CleanupPause = 10*time.Millisecond, 3*time.Second
+	cloud.EditLightsail(func(o *sandbox.LightsailOptions) {
+		*o = sandbox.LightsailOptions{CreateTime: moment, UpdateTime: moment, DeployTime: moment}
+	})
+	settings := provider.Settings{Store: state.InMemory()}
+	Provider(cloud, settings, sandbox.Function{})
+	cloud.ProvideRepair(sandbox.Function{Handler: provider.NewRepair(cloud.Config(), settings)})
 }
