@@ -187,7 +187,7 @@ func TestWhoamiKeepsClaimsAsText(t *testing.T) {
 		"quotes":              {podIssuer, `a\",\"b\":\"*`, `"x"`, `:sub": "a\",\"b\":\"*"`},
 		"a policy variable":   {podIssuer, `${aws:userid}`, `"x"`, `:sub": "${$}{aws:userid}"`},
 		"several audiences":   {podIssuer, `a`, `["vault","sts.amazonaws.com"]`, `with the audience "sts.amazonaws.com"`},
-		"escape sequences":    {podIssuer, `\u001b[2J\u009b\nCaller: root`, `"x"`, `Subject:     "\x1b[2J\u009b\nCaller: root"`},
+		"escape sequences":    {podIssuer, `\u001b[2J\u009b\nCaller: root`, `"x"`, `Subject:     \x1b[2J\u009b\nCaller: root`},
 		"reversed text":       {podIssuer, `a`, `"\u202ex"`, none},
 		"a wildcard issuer":   {"https://*", `a`, `"x"`, none},
 		"a line in an issuer": {podIssuer + `\n`, `a`, `"x"`, none},

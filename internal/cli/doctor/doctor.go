@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/smithy-go/middleware"
 
 	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/parallel"
@@ -24,8 +25,8 @@ import (
 	"stackhand/internal/cli/findings"
 )
 
-// inFlight bounds the concurrent calls of each kind.
-const inFlight = 32
+// inFlight bounds the concurrent calls.
+const inFlight = 48
 
 // A Question is one thing to diagnose. Its error means that the subject does not
 // exist or AWS cannot be reached. A call that is denied gives a finding instead.
@@ -34,7 +35,12 @@ type Question func(context.Context, *exam) error
 // Ask answers a question. profile is the one that the user named, if any, so
 // that the commands in a fix go to the same account.
 func Ask(ctx context.Context, cfg aws.Config, profile string, question Question) ([]findings.Finding, error) {
-	cfg = awscall.Configure(cfg)
+	slots := make(chan struct{}, inFlight)
+	cfg = aroundEachCall(awscall.Configure(cfg), "stackhand.Limit", func(call func()) {
+		slots <- struct{}{}
+		defer func() { <-slots }()
+		call()
+	})
 	e := &exam{
 		cfg: cfg, profile: profile,
 		cloudFormation: cloudformation.NewFromConfig(cfg), records: stackrecord.NewReader(cfg), ecr: ecr.NewFromConfig(cfg), iam: iam.NewFromConfig(cfg),
@@ -47,6 +53,17 @@ func Ask(ctx context.Context, cfg aws.Config, profile string, question Question)
 		return cmp.Or(cmp.Compare(a.Stack, b.Stack), cmp.Compare(a.Subject, b.Subject))
 	})
 	return slices.Compact(e.found), nil
+}
+
+// aroundEachCall returns cfg with every call of its clients made through around.
+func aroundEachCall(cfg aws.Config, id string, around func(call func())) aws.Config {
+	step := middleware.InitializeMiddlewareFunc(id,
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, metadata middleware.Metadata, err error) {
+			around(func() { out, metadata, err = next.HandleInitialize(ctx, in) })
+			return out, metadata, err
+		})
+	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), func(stack *middleware.Stack) error { return stack.Initialize.Add(step, middleware.Before) })
+	return cfg
 }
 
 // exam is one question being answered.

@@ -1,17 +1,14 @@
 package doctor
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/smithy-go/middleware"
 	"golang.org/x/term"
 )
 
@@ -30,14 +27,12 @@ func ShowProgress(cfg aws.Config, w io.Writer) (_ aws.Config, stop func()) {
 
 func countCalls(cfg aws.Config, w io.Writer) (_ aws.Config, stop func()) {
 	var done, waiting atomic.Int64
-	counter := middleware.InitializeMiddlewareFunc("stackhand.Progress",
-		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
-			waiting.Add(1)
-			defer done.Add(1)
-			defer waiting.Add(-1)
-			return next.HandleInitialize(ctx, in)
-		})
-	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), func(stack *middleware.Stack) error { return stack.Initialize.Add(counter, middleware.Before) })
+	cfg = aroundEachCall(cfg, "stackhand.Progress", func(call func()) {
+		waiting.Add(1)
+		call()
+		waiting.Add(-1)
+		done.Add(1)
+	})
 
 	var drawing sync.WaitGroup
 	stopped := make(chan struct{})

@@ -184,7 +184,10 @@ func (h *holdings) readTable(ctx context.Context, provider types.Stack) {
 
 	switch {
 	case awscall.Code(err) == "ResourceNotFoundException":
-		s.say(findings.Problem, fmt.Sprintf("Table %s no longer exists, so every resource but auto-delete will fail.", table.PhysicalID), "docs/operations.md says how to replace it.")
+		s.say(findings.Problem, fmt.Sprintf("Table %s no longer exists, so the resources that keep claims in it will fail.", table.PhysicalID), "Create it again, and then change the Revision of each resource, which writes its claim:",
+			h.aws("dynamodb", "create-table", "--table-name", table.PhysicalID, "--billing-mode", "PAY_PER_REQUEST",
+				"--attribute-definitions", "AttributeName=pk,AttributeType=S", "AttributeName=sk,AttributeType=S",
+				"--key-schema", "AttributeName=pk,KeyType=HASH", "AttributeName=sk,KeyType=RANGE"))
 	case errors.Is(err, state.ErrDamaged):
 		s.say(findings.Warning, sentence(err.Error()), "Change the Revision of the resource that it belongs to, which writes it afresh.")
 	case err != nil:

@@ -91,7 +91,7 @@ func (x *stackExam) describeContents(ctx context.Context, name string, failure s
 func (x *stackExam) whyNotEmptied(repository string) string {
 	for _, event := range x.events {
 		if name, ours := ecrautodelete.RepositoryOf(event.PhysicalID); ours && name == repository && strings.HasPrefix(string(event.Status), "DELETE_") {
-			return fmt.Sprintf(" %s has not emptied it: the log of stackhand's %s function says why.", event.LogicalID, functionOf(ecrautodelete.Type))
+			return fmt.Sprintf(" %s has not emptied it, or is doing so now: the log of stackhand's %s function says which, and why.", event.LogicalID, functionOf(ecrautodelete.Type))
 		}
 	}
 	for _, event := range x.events {

@@ -22,12 +22,14 @@ func Symbol(name string) string { return symbolStart + Show(name) + symbolEnd }
 // the names that CloudFormation makes up do.
 func Generated(name string) string { return generatedStart + Show(name) + symbolEnd }
 
+var readable = strings.NewReplacer(symbolStart, "${", generatedStart, "${", symbolEnd, "}")
+
 // Show writes each symbol in s as ${name}, for people to read.
 func Show(s string) string {
 	if !hasSymbol(s) {
 		return s
 	}
-	return strings.NewReplacer(symbolStart, "${", generatedStart, "${", symbolEnd, "}").Replace(s)
+	return readable.Replace(s)
 }
 
 func hasSymbol(s string) bool { return strings.ContainsAny(s, markers) }
