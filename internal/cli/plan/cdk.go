@@ -8,6 +8,7 @@ import (
 	"stackhand/internal/cfn/cfntemplate"
 	"stackhand/internal/cli/stackmodel"
 	"stackhand/internal/ecr/cdkhandler"
+	"stackhand/internal/ecr/fate"
 	"stackhand/internal/iam/evaluator"
 )
 
@@ -83,9 +84,16 @@ func (c cleaner) callHandler(req request) effect {
 	if tag.Text != cdkhandler.TagValue {
 		return effect{}
 	}
-	return effect{action: empties, by: c.title(),
-		why: "It goes by the tag " + cdkhandler.Tag + " alone.",
-		fix: "Remove that tag from the repository in the same deploy as CDK's resource, or earlier."}
+	e := effect{action: empties, by: c.title(), why: "It goes by the tag " + cdkhandler.Tag + " alone."}
+	switch {
+	case req.change == fate.Untouched && req.remaining == c.after:
+		e.fix = "Remove that tag from the repository in this deploy."
+	case req.change == fate.Untouched:
+		e.fix = "Remove that tag from the repository in an earlier deploy."
+	default:
+		e.fix = "To keep the images, turn autoDeleteImages off in an earlier deploy than the one that removes or replaces it."
+	}
+	return e
 }
 
 func denial(req request, action string) effect {

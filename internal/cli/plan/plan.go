@@ -105,13 +105,13 @@ func (p *planner) add(stack *stackmodel.Stack, f findings.Finding) {
 	if p.only != "" && stack.Root().Path != p.only {
 		return
 	}
-	f.Stack, f.Message, f.Fix = stack.Path, evaluator.Show(f.Message), evaluator.Show(f.Fix)
 	if f.Status == findings.Unknown && f.Fix == "" {
 		f.Fix = cmp.Or(p.settle(f), "Look at the change set, or write the value in the template.")
 		if strings.Contains(f.Message, "macro") {
 			f.Fix = planProcessed
 		}
 	}
+	f.Stack, f.Message, f.Fix = stack.Path, stack.Show(f.Message), stack.Show(f.Fix)
 	p.found = append(p.found, f)
 }
 

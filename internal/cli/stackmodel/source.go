@@ -134,7 +134,7 @@ func (f files) nested(folder string, stack *Resource) (*Source, error) {
 
 // artifact is an entry of a cloud assembly's manifest.
 type artifact struct {
-	Type, Environment string
+	Type, Environment, DisplayName string
 	Properties        struct {
 		TemplateFile, StackName, DirectoryName, File string
 		Parameters                                   map[string]string
@@ -182,7 +182,7 @@ func (f files) stack(folder, id string, a artifact) ([]*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	source.Label = id
+	source.Label = cmp.Or(a.DisplayName, id)
 	maps.Copy(source.Values, a.Properties.Parameters)
 	source.Values[StackName] = cmp.Or(a.Properties.StackName, id)
 	account, region, _ := strings.Cut(strings.TrimPrefix(a.Environment, "aws://"), "/")

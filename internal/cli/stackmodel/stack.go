@@ -215,8 +215,10 @@ func (s *Stack) parameter(name string, declared cfntemplate.Value) cfntemplate.V
 	if fallback := declared.Get("Default"); fallback.Kind != cfntemplate.Absent && !fromStore && !s.source.Deployed && !s.source.kept[name] {
 		return commaSeparated(fallback)
 	}
-	if s.Parent == nil {
-		s.model.unset[s.qualify(name)] = strings.Replace(s.qualify(name), ".", ":", 1) // as the flag takes it
+	if s.Parent == nil && s.source.Qualified {
+		s.model.unset[s.qualify(name)] = s.Path + ":" + name // as the flag takes it
+	} else if s.Parent == nil {
+		s.model.unset[name] = name
 	}
 	return standIn(s.qualify(name), "has no value")
 }
@@ -237,7 +239,7 @@ func (s *Stack) qualify(name string) string {
 		return s.Parent.Stack.qualify(s.Parent.ID + "." + name)
 	}
 	if s.source.Qualified {
-		return s.Path + "." + name
+		return strings.ReplaceAll(s.Path, "/", ".") + "." + name
 	}
 	return name
 }

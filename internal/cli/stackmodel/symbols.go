@@ -54,17 +54,21 @@ func nameOf(symbol string) string {
 	return strings.TrimSuffix(strings.TrimPrefix(evaluator.Show(symbol), "${"), "}")
 }
 
-// Placeholder writes a symbol for an Fn::Sub in this stack, or as * if the template has no name for it.
+// Show writes the symbols in text for people, with this stack's own by their names in its template.
+func (s *Stack) Show(text string) string {
+	return strings.ReplaceAll(evaluator.Show(text), "${"+s.qualify(""), "${")
+}
+
+// Placeholder writes a symbol for an Fn::Sub in this stack. One from another
+// stack keeps a name that this one lacks, for the reader to fill in.
 func (s *Stack) Placeholder(symbol string) string {
-	name := strings.TrimPrefix(nameOf(symbol), s.qualify(""))
-	id, _, _ := strings.Cut(name, ".")
-	if _, isParameter := s.source.Template.Parameters[name]; isParameter || s.byID[id] != nil {
-		return "${" + name + "}"
-	}
-	if isEnvironment(name) {
+	switch name := nameOf(symbol); {
+	case name == "":
+		return "*"
+	case isEnvironment(name):
 		return "${AWS::" + name + "}"
 	}
-	return "*"
+	return s.Show(symbol)
 }
 
 func isEnvironment(name string) bool {
