@@ -22,8 +22,8 @@ func init() {
 type planCommand struct {
 	New string `arg:"" name:"TEMPLATE" help:"The template, or the cdk.out folder, that you are about to deploy."`
 
-	From          string   `xor:"old" placeholder:"TEMPLATE" help:"The template or cdk.out that is deployed now. With neither this nor --stack, it is a first deploy."`
-	Stack         string   `xor:"old" placeholder:"NAME" help:"Read what is deployed from this stack. Only this flag needs credentials."`
+	From          *string  `xor:"old" placeholder:"TEMPLATE" help:"The template or cdk.out that is deployed now. With neither this nor --stack, it is a first deploy."`
+	Stack         *string  `xor:"old" placeholder:"NAME" help:"Read what is deployed from this stack. Only this flag needs credentials."`
 	Parameter     []string `sep:"none" placeholder:"KEY=VALUE" help:"A parameter of this deploy. Repeatable."`
 	FromParameter []string `sep:"none" placeholder:"KEY=VALUE" help:"A parameter of what is deployed now. Repeatable."`
 	JSON          bool     `help:"Print the findings as JSON."`
@@ -59,11 +59,16 @@ func (c *planCommand) plan(ctx context.Context) (found []findings.Finding, err e
 		return nil, err
 	}
 	switch {
-	case c.From != "":
-		if in.Old, err = stackmodel.Read(c.From); err == nil {
+	// An unset variable in a pipeline must not turn an update into a first deploy.
+	case c.From != nil && *c.From == "":
+		err = errors.New("--from is empty")
+	case c.Stack != nil && *c.Stack == "":
+		err = errors.New("--stack is empty")
+	case c.From != nil:
+		if in.Old, err = stackmodel.Read(*c.From); err == nil {
 			err = in.Pair()
 		}
-	case c.Stack != "":
+	case c.Stack != nil:
 		found, err = c.readStack(ctx, &in)
 	case len(c.FromParameter) > 0:
 		err = errors.New("--from-parameter needs --from or --stack")
@@ -86,7 +91,7 @@ func (c *planCommand) readStack(ctx context.Context, in *plan.Input) ([]findings
 	if err != nil {
 		return nil, err
 	}
-	if exists, err := in.ReadStack(ctx, awscall.Configure(cfg), c.Stack); exists || err != nil {
+	if exists, err := in.ReadStack(ctx, awscall.Configure(cfg), *c.Stack); exists || err != nil {
 		return nil, err
 	}
 	c.FromParameter = nil

@@ -111,7 +111,7 @@ func (p *planner) checkTrust(t *task, check taskcheck.Task) (found []findings.Fi
 		name := t.Reveal(used.Role)
 		role := t.Stack.FindRole(name)
 		switch {
-		case name == "":
+		case name == "", name == evaluator.Symbol(""): // the second is among what was not read
 		case role == nil:
 			found = append(found, findings.Finding{
 				Status:  findings.Unknown,

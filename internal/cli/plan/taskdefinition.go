@@ -43,7 +43,7 @@ const (
 	// textKeys hold text that bears on access, and that may be a symbol.
 	textKeys = " executionrolearn taskrolearn image valuefrom credentialsparameter awslogs-group awslogs-region filesystemid accesspointid "
 	// otherKeys hold the rest of what bears on access.
-	otherKeys = " containerdefinitions secrets secretoptions repositorycredentials environmentfiles logconfiguration logdriver " +
+	otherKeys = " containerdefinitions secrets secretoptions repositorycredentials environmentfiles logconfiguration logdriver options " +
 		"volumes efsvolumeconfiguration authorizationconfig iam transitencryption rootdirectory credentialspecs config-file-value "
 )
 
@@ -111,6 +111,9 @@ func (t *task) setAside(c *taskaccess.Container) {
 			secret(s.Name, "arn:aws:secretsmanager:"+home+":secret:"+anything), secret(s.Name, "arn:aws:ssm:"+home+":parameter/"+anything),
 		}})
 		return true
+	}
+	if c.LogConfiguration.Options.Group == "" && len(t.unread) > 0 {
+		c.LogConfiguration.LogDriver = "" // its options may be what was not read
 	}
 	c.Secrets = slices.DeleteFunc(c.Secrets, formless)
 	c.LogConfiguration.SecretOptions = slices.DeleteFunc(c.LogConfiguration.SecretOptions, formless)

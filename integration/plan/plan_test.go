@@ -1,0 +1,76 @@
+//go:build integration
+
+// Package plan_test runs the built command on what CDK really synthesises.
+package plan_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"stackhand/internal/cli/findings"
+	"stackhand/internal/dev/rig"
+)
+
+func TestOnSynthesisedApps(t *testing.T) {
+	dir := t.TempDir()
+	binary, err := rig.Build(t.Context(), "cmd/stackhand", dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for folder, args := range map[string][]string{
+		"2.89":  {"aws-cdk-lib-2.89", "web", "renamed"},
+		"today": {"aws-cdk-lib", "web", "renamed", "plain", "tagged", "unnamed", "services", "forgetful"},
+	} {
+		command := slices.Concat([]string{rig.Path("integration/plan/testdata/apps.cjs"), args[0], filepath.Join(dir, folder)}, args[1:])
+		if _, err := rig.Run(t.Context(), nil, "node", command...); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	for _, test := range []struct {
+		args string
+		// want has the start of each finding that is not ok, in order, and ok counts the rest.
+		want []string
+		ok   int
+	}{
+		{"2.89/renamed --from 2.89/web", []string{
+			`Shop Images problem deploy stuck CDK's handler fails on "web": by then its role names only "shop-web". Upgrade aws-cdk-lib`,
+			`Shop Images problem rollback stuck CDK's handler fails on "shop-web": by then its role names only "web".`,
+		}, 1},
+		{"today/renamed --from today/web", []string{`Shop Images warning deploy deleted "web" is replaced by "shop-web", and CDK's handler deletes its images.`}, 2},
+		{"today/renamed --from today/web/Shop.template.json", []string{"Shop Images warning deploy deleted"}, 2},
+		{"today/unnamed --from today/web", []string{"Shop Images warning deploy deleted"}, 2},
+		{"today/web --from 2.89/web", []string{"Shop Images warning delete deleted"}, 2},
+		{"today/renamed --from 2.89/web", []string{"Shop Images warning deploy deleted", "Shop Images unknown rollback unknown"}, 1},
+		{"today/plain --from today/web", []string{"Shop Images warning delete stuck"}, 2},
+		{"today/tagged --from today/web", []string{"Shop Images problem deploy emptied", "Shop Images warning delete stuck"}, 1},
+		{"today/services", nil, 10},
+		{"today/services --from today/services", []string{"Data Images warning delete deleted", "Prod/Data Images warning delete deleted"}, 8},
+		{"today/forgetful", []string{"Web/JobsNestedStack"}, 4},
+	} {
+		command := exec.CommandContext(t.Context(), binary, strings.Fields("plan --json "+test.args)...)
+		command.Dir, command.Env = dir, []string{}
+		output, _ := command.Output()
+		var report struct{ Findings []findings.Finding }
+		if err := json.Unmarshal(output, &report); err != nil || command.ProcessState.ExitCode() != findings.ExitStatus(report.Findings) {
+			t.Fatalf("plan %s: %s, %v", test.args, command.ProcessState, err)
+		}
+		var got []string
+		for _, f := range report.Findings {
+			if f.Status != findings.OK {
+				got = append(got, fmt.Sprintln(f.Stack, f.Subject, f.Status, f.When, f.Outcome, f.Message, f.Fix))
+			}
+		}
+		if !slices.EqualFunc(got, test.want, strings.HasPrefix) || len(report.Findings)-len(got) != test.ok {
+			t.Errorf("plan %s gave %d findings, with:\n%s", test.args, len(report.Findings), got)
+		}
+		if test.args == "today/forgetful" && findings.ExitStatus(report.Findings) == 0 {
+			t.Error("a role with no policy is not a problem")
+		}
+	}
+}
