@@ -105,3 +105,16 @@ func TestPlanReadsADeployedStackAndChangesNothing(t *testing.T) {
 		t.Errorf("only %d of %d calls were reads", reads, cloud.Calls(""))
 	}
 }
+
+func TestPlansPageShowsWhatItPrints(t *testing.T) {
+	t.Chdir("../..")
+	page, err := os.ReadFile("docs/plan.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, transcript, _ := strings.Cut(string(page), "$ stackhand plan ")
+	args, _, _ := strings.Cut(transcript, "\n")
+	if _, output := runPlan(t, strings.Fields(args)...); !strings.HasPrefix(transcript, args+"\n"+output+"```") {
+		t.Errorf("it now prints:\n%s", output)
+	}
+}

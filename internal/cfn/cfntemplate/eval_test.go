@@ -117,6 +117,18 @@ func TestWhatIsNotATemplate(t *testing.T) {
 	}
 }
 
+func TestASlipOfPastingIsNamed(t *testing.T) {
+	for body, want := range map[string]string{
+		"```yaml\nResources: {}\n```":    "line 1 has a Markdown fence",
+		"Resources:\n\tA: b":             "line 2 has a tab",
+		"A: b\nB:\u00a0c\nResources: {}": "line 2 has a no-break space",
+	} {
+		if _, err := cfntemplate.Parse(body); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("Parse(%q) = %v, want %q", body, err, want)
+		}
+	}
+}
+
 func TestForEach(t *testing.T) {
 	template, err := cfntemplate.Parse(`
 Resources:

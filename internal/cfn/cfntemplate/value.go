@@ -131,5 +131,6 @@ func mayBeRetyped(text string) bool {
 		}
 	}
 	number := strings.TrimLeft(text, "-+")
-	return strings.IndexAny(number, digits+".") == 0 && strings.Trim(number, digits+"abcdefxoABCDEFXO_.:+-") == ""
+	return strings.IndexAny(number, digits+".") == 0 && strings.ContainsAny(number, digits) &&
+		strings.Trim(number, digits+"abcdefxoABCDEFXO_.:+-") == ""
 }

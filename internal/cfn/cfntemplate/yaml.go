@@ -44,7 +44,7 @@ func parseDocument(body string) (Value, error) {
 		if strings.Contains(err.Error(), "exceeded max depth") {
 			return Value{}, errTooDeep
 		}
-		return Value{}, fmt.Errorf("the template is neither JSON nor YAML: %w", err)
+		return Value{}, fmt.Errorf("the template is neither JSON nor YAML: %w%s", err, likelyCause(body))
 	}
 	if len(document.Content) == 0 {
 		return Value{}, nil
@@ -52,6 +52,18 @@ func parseDocument(body string) (Value, error) {
 	var p yamlParser
 	root := p.value(document.Content[0], 0)
 	return root, p.err
+}
+
+// likelyCause names the slips of pasting that YAML's own messages leave obscure.
+func likelyCause(body string) string {
+	for _, slip := range []struct{ text, cause string }{
+		{"\n```", "a Markdown fence"}, {"\u00a0", "a no-break space"}, {"\n//", "a // comment"}, {"\n\t", "a tab for indentation"},
+	} {
+		if before, _, found := strings.Cut("\n"+body, slip.text); found {
+			return fmt.Sprintf(" (line %d has %s)", strings.Count(before+slip.text, "\n"), slip.cause)
+		}
+	}
+	return ""
 }
 
 func (p *yamlParser) value(node *yaml.Node, depth int) Value {

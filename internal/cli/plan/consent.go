@@ -46,6 +46,11 @@ func (p *planner) checkConsent(r *stackmodel.Resource) {
 	case ecrautodelete.Type:
 		if target := r.Stack.Find(stackmodel.Repository, r.Name()); target == nil || target.Stack != r.Stack {
 			p.checkTag(r, optIn{"repository", r.Name(), target, fate.ConsentTag, stack, func(value string) bool { return value == stack }, p.isNew(r)})
+			// A repository under the same root has this among its own fates.
+			if target == nil || target.Stack.Root() != r.Stack.Root() {
+				p.report(r, findings.Finding{Status: findings.Warning,
+					Message: fmt.Sprintf("Deleting this stack empties \"%s\", which it does not own, if the repository's tag allows.", r.Name())})
+			}
 		}
 	case ecrpullaccess.Type:
 		listed(consent.Repository, r.Name(), r.Stack.Find(stackmodel.Repository, r.Name()))

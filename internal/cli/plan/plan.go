@@ -35,6 +35,8 @@ type planner struct {
 
 	cleaners    map[*stackmodel.Resource][]cleaner
 	attachments map[*stackmodel.Resource][]evaluator.Policy
+	// strays is by root stack.
+	strays map[*stackmodel.Stack][]stray
 	// servicesOf holds the ECS services that run each task definition, by its ARN.
 	servicesOf map[string][]*stackmodel.Resource
 
@@ -47,7 +49,7 @@ func Run(in Input) ([]findings.Finding, error) {
 	p := &planner{
 		only: in.Only, images: in.Images,
 		cleaners: map[*stackmodel.Resource][]cleaner{}, attachments: map[*stackmodel.Resource][]evaluator.Policy{},
-		servicesOf: map[string][]*stackmodel.Resource{}, reported: map[*stackmodel.Resource]bool{},
+		strays: map[*stackmodel.Stack][]stray{}, servicesOf: map[string][]*stackmodel.Resource{}, reported: map[*stackmodel.Resource]bool{},
 	}
 	var err error
 	if p.before, err = stackmodel.Load(in.Old, nil); err != nil {

@@ -59,7 +59,8 @@ func TestRepositories(t *testing.T) {
 			[]string{"Images deploy unknown unknown: Purge (Custom::Purge)", "Images delete unknown unknown"}},
 		"a literal name": {deploy{new: plain + edit(cleaner, "!Ref Images", "web")},
 			[]string{"Cleaner problem...before Images exists. RepositoryName: !Ref Images", "Images delete unknown"}},
-		"a macro": {deploy{old: plain, new: "Transform: Rewrite\n" + nothing}, []string{"Transform unknown", "Images deploy unknown"}},
+		"another stack's": {deploy{new: "Resources:" + edit(cleaner, "!Ref Images", "shared")}, []string{"Cleaner unknown...stackhand:auto-delete-images", `Cleaner warning: Deleting this stack empties "shared"`}},
+		"a macro":         {deploy{old: plain, new: "Transform: Rewrite\n" + nothing}, []string{"Transform unknown", "Images deploy unknown"}},
 		"an include": {deploy{old: plain, new: "Resources: {Fn::Transform: {Name: AWS::Include}}"},
 			[]string{"Fn::Transform unknown...AWS::Include", "Images deploy unknown"}},
 	} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"stackhand/internal/base/jsondoc"
@@ -50,14 +51,30 @@ func (p *planner) attach(from *stackmodel.Resource, roles cfntemplate.Value, pol
 			p.attachments[role] = append(p.attachments[role], attached)
 			continue
 		}
-		// A name that is not known may be that of a role in the template.
-		for _, role := range from.Stack.Model().All(stackmodel.Role) {
-			_, known := evaluator.Equal(name.Text, role.Name())
-			if name.Kind == cfntemplate.Unknown && role.Stack == from.Stack || !known && role.Named() {
-				p.attachments[role] = append(p.attachments[role], policy.Maybe("may be attached to it: "+name.Doubt))
-			}
+		p.strays[from.Stack.Root()] = append(p.strays[from.Stack.Root()], stray{name, policy})
+	}
+}
+
+// stray is a policy for a role that was not found. If either name is not known, it may be the same role.
+type stray struct {
+	role   cfntemplate.Value
+	policy evaluator.Policy
+}
+
+// maxStrays keeps a template with thousands of them from comparing each with each role.
+const maxStrays = 50
+
+func (p *planner) straysFor(role *stackmodel.Resource) (policies []evaluator.Policy) {
+	strays := p.strays[role.Stack.Root()]
+	if len(strays) > maxStrays {
+		return []evaluator.Policy{evaluator.MayAllow("one of many policies for roles defined elsewhere", "may be attached to it")}
+	}
+	for _, s := range strays {
+		if _, known := evaluator.Equal(s.role.Text, role.Name()); s.role.Kind == cfntemplate.Unknown || !known && role.Named() {
+			policies = append(policies, s.policy.Maybe("may be attached to it: "+cmp.Or(s.role.Doubt, role.NameDoubt())))
 		}
 	}
+	return policies
 }
 
 // granted is the policy that one of our resources will write.
@@ -102,7 +119,7 @@ func (p *planner) policiesOf(role *stackmodel.Resource) evaluator.Policies {
 	for _, arn := range role.Property("ManagedPolicyArns").Items() {
 		policies.Identity = append(policies.Identity, managedPolicy(role.Stack, arn))
 	}
-	policies.Identity = append(policies.Identity, p.attachments[role]...)
+	policies.Identity = slices.Concat(policies.Identity, p.attachments[role], p.straysFor(role))
 	if doubt := unexpanded(role.Stack); doubt != "" {
 		policies.Identity = append(policies.Identity, evaluator.MayAllow("part of the template", "was not read: "+doubt))
 	}

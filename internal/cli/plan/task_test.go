@@ -57,6 +57,7 @@ func TestTasks(t *testing.T) {
 		"ManagedPolicyArns":   {edit(attached("ManagedPolicy", "Path: /a/"), "ManagedPolicyArns: [", "ManagedPolicyArns: [!Ref Policy, "), "Task ok"},
 		"another's policy":    {attached("Policy", "Roles: [other]"), "Task problem"},
 		"a conditional one":   {edit(attached("Policy", "Roles: [!Ref Role]"), "Policy: {Type", "Policy: {Condition: IsProd, Type"), "Task unknown...--parameter Stage=VALUE"},
+		"perhaps its policy":  {edit(attached("Policy", "Roles: [!Ref Given]"), "      AssumeRole", "      RoleName: web\n      AssumeRole"), "Task unknown...--parameter Given=VALUE"},
 		"one from elsewhere":  {edit(fargate, "ManagedPolicyArns: [", "ManagedPolicyArns: [!Ref Given, "), "Task unknown"},
 		"a custom attacher":   {fargate + "  Grant: {Type: Custom::Grant, Properties: {Role: !Ref Role}}\n", "Task unknown...Grant refers to the role"},
 		"a conditional task":  {edit(fargate, "  Task:\n", "  Task:\n    Condition: IsProd\n"), "Task unknown...only if its condition holds"},

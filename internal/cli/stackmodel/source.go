@@ -47,7 +47,10 @@ type Source struct {
 // Inherit keeps the values that a stack already has, for the parameters that both templates declare.
 func (s *Source) Inherit(old *Source) {
 	s.kept = map[string]bool{}
-	for name := range s.Template.Parameters {
+	for name, parameter := range s.Template.Parameters {
+		if fromStore(parameter) {
+			continue // CloudFormation reads it again at each deploy
+		}
 		_, declared := old.Template.Parameters[name]
 		value, known := old.Values[name]
 		if _, given := s.Values[name]; known && !given {
@@ -135,7 +138,7 @@ func (f files) nested(folder string, stack *Resource) (*Source, error) {
 // artifact is an entry of a cloud assembly's manifest.
 type artifact struct {
 	Type, Environment, DisplayName string
-	Properties        struct {
+	Properties                     struct {
 		TemplateFile, StackName, DirectoryName, File string
 		Parameters                                   map[string]string
 	}

@@ -125,9 +125,6 @@ func (s *Stack) nest(r *Resource) *Stack {
 	return nested
 }
 
-// Model returns the model that the stack is in.
-func (s *Stack) Model() *Model { return s.model }
-
 // Resource returns a resource by its logical id, or nil. s may be nil.
 func (s *Stack) Resource(id string) *Resource {
 	if s == nil {
@@ -206,13 +203,12 @@ func (s *Stack) pseudoParameter(name string) cfntemplate.Value {
 }
 
 func (s *Stack) parameter(name string, declared cfntemplate.Value) cfntemplate.Value {
-	fromStore := strings.HasPrefix(declared.Get("Type").Text, "AWS::SSM::Parameter::Value")
-	if s.Parent != nil && !fromStore {
+	if s.Parent != nil && !fromStore(declared) {
 		if passed := s.Parent.Property("Parameters", name); passed.Kind != cfntemplate.Absent {
 			return commaSeparated(passed)
 		}
 	}
-	if fallback := declared.Get("Default"); fallback.Kind != cfntemplate.Absent && !fromStore && !s.source.Deployed && !s.source.kept[name] {
+	if fallback := declared.Get("Default"); fallback.Kind != cfntemplate.Absent && !fromStore(declared) && !s.source.Deployed && !s.source.kept[name] {
 		return commaSeparated(fallback)
 	}
 	if s.Parent == nil && s.source.Qualified {
@@ -221,6 +217,11 @@ func (s *Stack) parameter(name string, declared cfntemplate.Value) cfntemplate.V
 		s.model.unset[name] = name
 	}
 	return standIn(s.qualify(name), "has no value")
+}
+
+// fromStore reports whether a parameter is given a name in Parameter Store, and stands for the value there.
+func fromStore(parameter cfntemplate.Value) bool {
+	return strings.HasPrefix(parameter.Get("Type").Text, "AWS::SSM::Parameter::Value")
 }
 
 // commaSeparated returns a parameter's value as text, which SAM lets a list stand for.

@@ -8,17 +8,18 @@ import (
 	"stackhand/internal/iam/evaluator"
 )
 
+// An ARN or a list is taken apart at these, also by the template's own functions.
+var withoutSeparators = strings.NewReplacer(":", ".", "/", ".", ",", ".")
+
 // standIn is a value that could be any text. why follows its name in a sentence.
 func standIn(name, why string) cfntemplate.Value {
-	// An ARN is taken apart at these, also by the template's own functions.
-	symbol := evaluator.Symbol(strings.NewReplacer(":", ".", "/", ".", ",", ".").Replace(name))
-	return cfntemplate.Value{Kind: cfntemplate.Scalar, Text: symbol, Doubt: evaluator.Show(symbol) + " " + why}
+	name = withoutSeparators.Replace(evaluator.Show(name))
+	return cfntemplate.Value{Kind: cfntemplate.Scalar, Text: evaluator.Symbol(name), Doubt: "${" + name + "} " + why}
 }
 
 // generated is a name that AWS will make up.
 func generated(name string) cfntemplate.Value {
-	symbol := evaluator.Generated(name)
-	return cfntemplate.Value{Kind: cfntemplate.Scalar, Text: symbol, Doubt: evaluator.Show(symbol) + " is not known until it is created"}
+	return cfntemplate.Value{Kind: cfntemplate.Scalar, Text: evaluator.Generated(name), Doubt: "${" + name + "} is not known until it is created"}
 }
 
 // Symbols returns the symbols in text, in order.
