@@ -33,6 +33,8 @@ func TestLightsail(t *testing.T) {
 	}{
 		"in order":            {deploy{old: service, new: lightsail}, []string{"Deploy ok: The service can pull", "Grant ok", "Puller ok"}},
 		"an empty repository": {deploy{new: lightsail}, []string{"Deploy problem: Its image cannot exist yet"}},
+		"a build fills it": {deploy{new: lightsail + "  Build: {Type: AWS::CodeBuild::Project, Properties: {Name: !Ref Images}}\n  Start: {Type: Custom::Start, Properties: {Project: !Ref Build}}\n"},
+			[]string{"Deploy ok", "Images rollback unknown"}},
 		"out of order":        {deploy{old: service, new: service + puller + grant + alone}, []string{"Deploy warning...DependsOn: Grant"}},
 		"no grant":            {deploy{old: service, new: service + puller + alone}, []string{"Deploy problem: Nothing lets...[!GetAtt Puller.PrincipalArn]"}},
 		"its own policy":      {deploy{old: ownPolicy, new: ownPolicy + alone}, []string{"Deploy ok"}},

@@ -13,7 +13,7 @@ import (
 	"stackhand/internal/dev/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, 300) }
+func TestMain(m *testing.M) { harness.Main(m, 200) }
 
 // deploy is what the command line would be given, with templates as text.
 type deploy struct {
@@ -128,11 +128,11 @@ func TestWhatCannotBeRead(t *testing.T) {
 	const nests = "Resources: {A: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: %s}}, B: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: %[1]s}}}"
 	loops := "Resources: " + strings.Repeat(`{"Fn::ForEach::L": [v, [a, b, c, d], `, 30) + "{}" + strings.Repeat("]}", 30)
 	for want, d := range map[string]deploy{
-		"nest itself":         {new: fmt.Sprintf(nests, "Shop.yaml")},
-		"child.yaml":          {new: fmt.Sprintf(nests, "child.yaml"), files: map[string]string{"child.yaml": "Resources: ["}},
-		"expand to far":       {new: loops},
-		`no parameter "Nmae"`: {new: plain, parameters: []string{"Nmae=web"}},
-		"KEY=VALUE":           {new: plain, parameters: []string{"Name"}},
+		"nest itself":          {new: fmt.Sprintf(nests, "Shop.yaml")},
+		"child.yaml":           {new: fmt.Sprintf(nests, "child.yaml"), files: map[string]string{"child.yaml": "Resources: ["}},
+		"expand to far":        {new: loops},
+		`no parameter "Title"`: {new: plain, parameters: []string{"Title=web"}},
+		"KEY=VALUE":            {new: plain, parameters: []string{"Name"}},
 	} {
 		if _, err := d.run(t.TempDir()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
@@ -144,11 +144,11 @@ func FuzzPlan(f *testing.F) {
 	f.Add(plain+cleaner, edit(plain, "Default: web", "Default: api")+cleaner)
 	f.Add(fargate, fargate+taskAccess)
 	f.Add(lightsail, lightsail)
-	f.Fuzz(func(t *testing.T, old, new string) {
-		if new == "" {
+	f.Fuzz(func(t *testing.T, old, next string) {
+		if next == "" {
 			return
 		}
-		found, _ := deploy{old: old, new: new}.run(t.TempDir())
+		found, _ := deploy{old: old, new: next}.run(t.TempDir())
 		for _, finding := range found {
 			if finding.Message == "" || finding.Status == "" {
 				t.Errorf("an empty finding: %+v", finding)

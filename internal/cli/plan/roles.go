@@ -32,7 +32,7 @@ func (p *planner) findAttachments(m *stackmodel.Model) {
 					grants = append(grants, taskaccess.Grant{Action: action, Resource: r.GetAtt("RepositoryArn")})
 				}
 				p.attach(r, r.Property("PrincipalArns"), granted(r, grants))
-			case r.Opaque() && !isOurs(r) && !(r.Custom() && kindOf(r) == cdk):
+			case r.Opaque() && !isOurs(r) && kindOf(r) != cdk:
 				for _, role := range r.Refers(stackmodel.Role) {
 					p.attachments[role] = append(p.attachments[role], evaluator.MayAllow(r.ID, "refers to the role, and may give it a policy"))
 				}

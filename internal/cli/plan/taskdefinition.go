@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,19 +39,23 @@ type guess struct {
 	mayNeedNothing bool
 }
 
-// Keys are matched without regard to case, as they are decoded.
-const (
-	// textKeys hold text that bears on access, and that may be a symbol.
-	textKeys = " executionrolearn taskrolearn image valuefrom credentialsparameter awslogs-group awslogs-region filesystemid accesspointid "
-	// otherKeys hold the rest of what bears on access.
-	otherKeys = " containerdefinitions secrets secretoptions repositorycredentials environmentfiles logconfiguration logdriver options " +
-		"volumes efsvolumeconfiguration authorizationconfig iam transitencryption rootdirectory credentialspecs config-file-value "
+// The keys that bear on access, in lower case, since they are decoded without regard to it.
+var (
+	// nameKeys hold a name, which can be judged even if part of it is a symbol.
+	nameKeys = strings.Fields("executionrolearn taskrolearn image valuefrom credentialsparameter awslogs-group awslogs-region filesystemid accesspointid")
+	// mountKeys hold a setting of an EFS volume, which is left out if one is not known.
+	mountKeys = strings.Fields("iam transitencryption rootdirectory")
+	otherKeys = strings.Fields("containerdefinitions secrets secretoptions repositorycredentials environmentfiles logconfiguration logdriver options " +
+		"volumes efsvolumeconfiguration authorizationconfig credentialspecs config-file-value")
+
+	// forms has how the real value of a key starts.
+	forms = map[string]string{"filesystemid": "fs-", "accesspointid": "fsap-", "awslogs-region": stackmodel.RegionPrefix}
 )
 
 func readTask(r *stackmodel.Resource) (*task, error) {
 	t := &task{Resource: r}
 	if properties := r.Property(); properties.Kind == cfntemplate.Unknown {
-		return t, fmt.Errorf("%s", properties.Doubt)
+		return t, errors.New(properties.Doubt)
 	}
 	var tree any
 	text, _ := json.Marshal(stackmodel.Rewrite(r.Property(), t.disguise)) // it has no Unknown left to fail on
@@ -74,21 +79,22 @@ func readTask(r *stackmodel.Resource) (*task, error) {
 
 // disguise returns a value as taskaccess can take it, and notes what is lost.
 func (t *task) disguise(key string, v cfntemplate.Value) cfntemplate.Value {
-	word := " " + strings.ToLower(key) + " "
-	open := v.Kind == cfntemplate.Unknown || stackmodel.Open(v.Text)
-	if open && strings.Contains(otherKeys, word) || v.Kind == cfntemplate.Unknown && strings.Contains(textKeys, word) {
+	word, unknown := strings.ToLower(key), v.Kind == cfntemplate.Unknown
+	open := unknown || stackmodel.Open(v.Text)
+	isName, isMount := slices.Contains(nameKeys, word), slices.Contains(mountKeys, word)
+	if unknown && isName || open && (isMount || slices.Contains(otherKeys, word)) {
 		t.unread = append(t.unread, fmt.Sprintf("%s is not known: %s.", key, v.Doubt))
 	}
 	switch {
-	case word == " readonly " || word == " configuredatlaunch ":
-		return cfntemplate.Text(fmt.Sprint(truth(v).Text != "false")) // read-only needs the least
-	case v.Kind == cfntemplate.Unknown && strings.Contains(textKeys+"iam transitencryption rootdirectory ", word):
+	case word == "readonly" || word == "configuredatlaunch":
+		return cfntemplate.Text(fmt.Sprint(truth(v).Text != "false")) // true needs the least
+	case unknown && (isName || isMount):
 		v.Text = evaluator.Symbol("")
-	case v.Kind == cfntemplate.Unknown:
+	case unknown:
 		return cfntemplate.Value{}
 	}
-	if prefix := map[string]string{" filesystemid ": "fs-", " accesspointid ": "fsap-", " awslogs-region ": stackmodel.RegionPrefix}[word]; open && prefix != "" {
-		return cfntemplate.Text(t.HideAs(prefix, v.Text))
+	if open && forms[word] != "" {
+		return cfntemplate.Text(t.HideAs(forms[word], v.Text))
 	}
 	return cfntemplate.Text(t.Hide(strings.TrimSpace(v.Text)))
 }

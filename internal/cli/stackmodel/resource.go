@@ -60,8 +60,9 @@ func (r *Resource) tidy(v cfntemplate.Value) cfntemplate.Value {
 	for key, entry := range v.Map {
 		v.Map[key] = r.tidy(entry)
 	}
-	if rest, ok := strings.CutPrefix(v.Text, "arn:aws-"); ok && strings.Contains(rest, ":") {
-		v.Text = "arn:aws" + rest[strings.Index(rest, ":"):]
+	if partition, ok := strings.CutPrefix(v.Text, "arn:aws-"); ok {
+		_, rest, _ := strings.Cut(partition, ":")
+		v.Text = "arn:aws:" + rest
 	}
 	start := "{{resolve:"
 	if r.Custom() {
@@ -170,7 +171,8 @@ func (s *Stack) FindRole(text string) *Resource {
 }
 
 // Refers returns the resources of a type that it refers to, or has the name,
-// ARN or URI of. For a custom resource, those of its function and that one's role count too.
+// ARN or URI of. For a custom resource, those of its function, of that
+// one's role and of any build that they can start count too.
 func (r *Resource) Refers(resourceType string) (found []*Resource) {
 	seen := map[*Resource]bool{nil: true}
 	add := func(other *Resource) {
@@ -182,7 +184,15 @@ func (r *Resource) Refers(resourceType string) (found []*Resource) {
 	if function := r.Handler(); function != nil && r.Custom() {
 		sources = append(sources, function, r.Stack.FindRole(function.Property("Role").Text))
 	}
-	for _, source := range slices.DeleteFunc(sources, func(r *Resource) bool { return r == nil }) {
+	sources = slices.DeleteFunc(sources, func(r *Resource) bool { return r == nil })
+	for _, source := range sources {
+		for _, build := range source.Needs() {
+			if build.Type == "AWS::CodeBuild::Project" && r.Custom() {
+				sources = append(sources, build)
+			}
+		}
+	}
+	for _, source := range sources {
 		for _, id := range cfntemplate.Needs(cfntemplate.Value{Map: map[string]cfntemplate.Value{"Properties": source.Declared()}}) {
 			add(source.Stack.byID[id])
 		}
