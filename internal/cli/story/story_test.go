@@ -112,6 +112,7 @@ func TestTheWholeStoryPassesUnderAPrefixAndLeavesNothing(t *testing.T) {
 			harness.Want(w, v.ID, v.Status, Held)
 		}
 		w.Contains(a.printed.String(), "ok: team-test-web is gone", "CREATE_COMPLETE  team-test\n")
+		harness.Want(w, "the claims", fmt.Sprint(w.Items("grant"), w.Items("service-grant"), w.Items("puller-role")), "[] [] []")
 		harness.Want(w, "what is left", a.contents(), "")
 	})
 }
