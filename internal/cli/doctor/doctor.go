@@ -91,9 +91,15 @@ func (e *exam) inStack(stack, name string) subject { return subject{e, stack, na
 
 // say adds a finding. Each item of fix is a line: a sentence or a command.
 func (s subject) say(status findings.Status, message string, fix ...string) {
+	var lines []string
+	for _, line := range fix {
+		if line != "" {
+			lines = append(lines, findings.Printable(line)) // or a name could add a command of its own
+		}
+	}
 	s.exam.mu.Lock()
 	defer s.exam.mu.Unlock()
-	s.exam.found = append(s.exam.found, findings.Finding{Status: status, Stack: s.stack, Subject: s.name, Message: message, Fix: strings.Join(fix, "\n")})
+	s.exam.found = append(s.exam.found, findings.Finding{Status: status, Stack: s.stack, Subject: s.name, Message: message, Fix: strings.Join(lines, "\n")})
 }
 
 func (s subject) ok(format string, args ...any) { s.say(findings.OK, fmt.Sprintf(format, args...)) }

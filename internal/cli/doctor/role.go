@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"stackhand/internal/base/awscall"
@@ -42,7 +43,7 @@ func (e *exam) readRole(ctx context.Context, home stackrecord.ID, name string) (
 		func(ctx context.Context) (err error) { inline, err = e.inlinePolicies(ctx, name); return err },
 		func(ctx context.Context) (err error) { attached, err = e.attachedPolicies(ctx, name); return err },
 	)
-	role.identity = append(inline, attached...)
+	role.identity = slices.Concat(inline, attached)
 	return role, err
 }
 
@@ -136,6 +137,9 @@ func (t *taskExam) judgeRole(use taskaccess.Policy, role liveRole) {
 		return
 	case role.err != nil:
 		s.cannotTell("whether the role exists and trusts ECS", role.err)
+		if judged.ARN = use.Role; !arn.IsARN(use.Role) { // only IAM knows its path
+			judged.ARN = t.home.RoleARN(evaluator.Symbol("path") + use.Role)
+		}
 		judged.Boundary = new(evaluator.Unseen("any permissions boundary", "could not be read"))
 	default:
 		t.report(s, role, t.task.Trust(judged), "It exists, and trusts ECS.")
@@ -151,7 +155,7 @@ func (t *taskExam) report(s subject, role liveRole, gaps []taskcheck.Gap, otherw
 	}
 	for _, gap := range gaps {
 		fix := t.commandsFor(role, gap)
-		if fix == nil && gap.Policy != "" {
+		if fix == nil {
 			fix = []string{gap.Policy}
 		}
 		s.say(findings.Status(gap.Severity), gap.Message, append([]string{gap.Advice}, fix...)...)

@@ -169,3 +169,12 @@ func TestAStackThatIsWaiting(t *testing.T) {
 		want(w, ask(w, Stack("shop")), findings.Unknown, "Site", "for 20m", "stackhand-lightsail-deployment", "cancel-update-stack")
 	})
 }
+
+func TestANameCannotAddALineToAFix(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		record(w, "shop", sandbox.StackEvent("shop", types.StackStatusUpdateInProgress),
+			sandbox.Event{LogicalID: "Theirs", Type: "Custom::Theirs", PhysicalID: "x\naws s3 ls\n", Status: "DELETE_FAILED"},
+			sandbox.StackEvent("shop", types.StackStatusUpdateComplete))
+		want(w, ask(w, Stack("shop")), findings.Warning, "Theirs", `remove x\naws s3 ls\n by hand`)
+	})
+}

@@ -78,7 +78,7 @@ func (e *exam) examineTask(ctx context.Context, name string, onFargate bool) err
 			continue
 		}
 		for _, gap := range taskcheck.WithoutRole(needs, onlyFargate) {
-			s.say(findings.Status(gap.Severity), gap.Message, strings.TrimSpace(gap.Advice+"\n"+gap.Policy))
+			s.say(findings.Status(gap.Severity), gap.Message, gap.Advice, gap.Policy)
 		}
 	}
 	e.sayWhatIsNotSeen()

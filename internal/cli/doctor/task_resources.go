@@ -89,12 +89,12 @@ func shownID(ref taskaccess.Ref) string {
 
 func (t *taskExam) creating(ref taskaccess.Ref) []string {
 	const withValue = "Correct the task definition, or put the value in value.txt and create it:"
-	switch {
-	case ref.Kind == taskaccess.KindLogGroup:
+	switch ref.Kind {
+	case taskaccess.KindLogGroup:
 		return []string{"Create it:", t.awsIn(ref.Region, "logs", "create-log-group", "--log-group-name", ref.ID)}
-	case ref.Kind == taskaccess.KindParameter:
+	case taskaccess.KindParameter:
 		return []string{withValue, t.awsIn(ref.Region, "ssm", "put-parameter", "--name", shownID(ref), "--type", "SecureString", "--value", "file://value.txt")}
-	case ref.Kind == taskaccess.KindSecret:
+	case taskaccess.KindSecret:
 		return []string{"Correct the task definition. A secret that is made again has a new ARN. If this one is waiting to be deleted, bring it back:",
 			t.awsIn(ref.Region, "secretsmanager", "restore-secret", "--secret-id", ref.ID)}
 	}
