@@ -78,9 +78,14 @@ func newAccount(t *testing.T) *account {
 	a.check(err)
 	a.issuer, a.clusterARN = strings.TrimPrefix(*cluster.Cluster.Identity.Oidc.Issuer, "https://"), *cluster.Cluster.Arn
 
-	a.check(rig.CreateStateTable(t.Context(), a.Config(), "state"))
-	a.Provide(eksserviceaccounttrust.Type, sandbox.Function{Handler: a.process("STATE_TABLE=state")})
+	a.useTable("state")
 	return a
+}
+
+// useTable gives the function a new state table.
+func (a *account) useTable(name string) {
+	a.check(rig.CreateStateTable(a.t.Context(), a.Config(), name))
+	a.Provide(eksserviceaccounttrust.Type, sandbox.Function{Handler: a.process("STATE_TABLE=" + name)})
 }
 
 func (a *account) process(variable string) rig.Process {

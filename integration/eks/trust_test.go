@@ -143,6 +143,8 @@ func TestOnlyTheNamedServiceAccountIsTrusted(t *testing.T) {
 	a.check(err)
 	_, err = a.iam.UpdateAssumeRolePolicy(t.Context(), &iam.UpdateAssumeRolePolicyInput{RoleName: aws.String("app"), PolicyDocument: aws.String(string(onlyOurs))})
 	a.check(err)
+	// With the old table, the function would take a minute to rule out that IAM is only lagging.
+	a.useTable("fresh")
 	a.destroy("agent")
 	nobody := a.policy("app")
 

@@ -137,11 +137,13 @@ func (d *decoder) list(at place, from []any, to reflect.Value) bool {
 }
 
 func (d *decoder) scalar(at place, written string, to reflect.Value) bool {
-	if len(written) > maxValue && !slices.Contains(labels, at.field) {
-		d.refuse(at, "has %d characters, and no name or ARN has more than %d", len(written), maxValue)
+	if len(written) <= maxValue {
+		written = strings.TrimSpace(d.hidden.restore(written))
+	}
+	if len(written) > maxValue {
+		d.refuse(at, "has %d characters, which is longer than ECS allows any name or ARN to be", len(written))
 		return false
 	}
-	written = strings.TrimSpace(d.hidden.restore(written))
 	text := strings.TrimSpace(d.set(at.field, written))
 	if to.Kind() == reflect.String {
 		return d.name(at, text, to)

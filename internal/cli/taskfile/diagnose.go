@@ -9,18 +9,20 @@ import (
 	"unicode/utf8"
 )
 
-// lookalikes are the things that get taken for a task definition. They are
-// looked for only in a file that could not be read.
-var lookalikes = []struct {
+// causes are the usual reasons why a file cannot be read. They are looked for
+// only once it has failed.
+var causes = []struct {
 	pattern func() *regexp.Regexp
 	message string
 }{
+	{lazy(`\A\s*\z`), "it is empty"},
 	{lazy("(?m)^ {0,3}(```|~~~)"), "it has a Markdown code fence (```): keep only the lines between the fences"},
 	{
 		lazy(`(?m)^\s*local\s+\w+.*=|\bstd\.\w+\(|\A(\s*(//|#).*\n)*\s*[{\[][\s{\[]*[A-Za-z_]\w*\s*:\s`),
 		"it looks like Jsonnet: render it first, with `ecspresso render taskdef` or `jsonnet FILE`, and pass the output, or - to read it from a pipe",
 	},
 	{lazy(`\A\s*(//|/\*)`), "it starts with a comment, which JSON does not allow: remove the comment"},
+	{lazy(`(?m)(\w"?:|^[ -]*)\x{a0}`), "it has a no-break space, as text that is copied from a web page does: replace each with a plain space"},
 	{lazy(`(?m)^resource\s+"aws_`), "it is Terraform: pass the file that container_definitions is made from, or the registered definition's family"},
 	{
 		lazy(`%\{~?\s*(if|for)\s|\{%-?\s*(if|for)\s|\{\{-?\s*(if|range|with)\s`),
@@ -41,11 +43,11 @@ func diagnose(text string, err error) error {
 	if errors.Is(err, errTooDeep) || errors.Is(err, errTooMany) {
 		return err
 	}
-	// A lookalike shows itself early, and searching a huge file takes long.
+	// A cause shows itself early, and searching a huge file takes long.
 	start := text[:min(len(text), 64<<10)]
-	for _, l := range lookalikes {
-		if l.pattern().MatchString(start) {
-			return errors.New(l.message)
+	for _, cause := range causes {
+		if cause.pattern().MatchString(start) {
+			return errors.New(cause.message)
 		}
 	}
 	if jsonAfterText().MatchString(start) {

@@ -124,6 +124,9 @@ func (f *filler) unmask(field, value string) string {
 				groups[3] = "amazonaws.com" // no grant depends on it
 			}
 		})
+		if host, _, _ := strings.Cut(value, "/"); host != value && strings.Contains(host, ".") && !strings.Contains(host, ".dkr") {
+			return value // no grant depends on another registry's names
+		}
 		return capitalsInImage().ReplaceAllStringFunc(value, func(found string) string {
 			if strings.ContainsAny(found, "/:@") {
 				return found

@@ -27,7 +27,8 @@ func hostile() map[string]string {
 		strings.Repeat("a: b\n", 1999):               "already defined",
 		`[{"image": "` + long + `"}]`:                "has 130000 characters",
 		`[` + strings.Repeat("{},", 300_000) + `{}]`: "far more than any task definition",
-		`[{"name": "` + long + `", "image": "a", "secrets": [` + strings.Repeat(`{"valueFrom":"a"},`, 7000) + `{}]}]`: "the name of container 1 has 130000 characters, and ECS allows 255",
+		`[{"name": "` + long + `", "image": "a", "secrets": [` + strings.Repeat(`{"valueFrom":"a"},`, 7000) + `{}]}]`: "containerDefinitions[0].name has 130000 characters",
+		`[{"name": "` + long[:256] + `", "image": "a"}]`:                                                              "the name of container 1 has 256 characters, and ECS allows 255",
 	}
 }
 

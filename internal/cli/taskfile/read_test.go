@@ -50,7 +50,8 @@ ContainerDefinitions:
 
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
-		``:                             "found no containers",
+		``:                             "it is empty",
+		"family:\u00a0a\ncpu: 1":       "no-break space",
 		`[]`:                           "found no containers",
 		`[{"name": "A", "value": ""}]`: "container 1 has no image",
 		"- image: a\n---\n- image: b":  "more than one YAML document",

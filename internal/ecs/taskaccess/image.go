@@ -28,13 +28,17 @@ var sidecars = []struct {
 func (d *derivation) image(container string, c Container) {
 	name := d.withoutTag(c.Image)
 	d.sidecar(container, name)
-	if d.unresolved(UseExecution, container, "image", name) {
+	host, _, _ := strings.Cut(d.masked(name), "/")
+	host = name[:len(host)]
+	inECR := strings.Contains(host, ".dkr.ecr") || strings.Contains(host, ".dkr-ecr")
+	// In any other registry, no grant depends on the rest of the name.
+	if (inECR || !d.known(host)) && d.unresolved(UseExecution, container, "image", name) {
 		return
 	}
 	cause := container + ": image"
 	image, private := ecrname.ParseImage(name)
 	if !private {
-		if host, _, _ := strings.Cut(name, "/"); strings.Contains(host, ".dkr.ecr") || strings.Contains(host, ".dkr-ecr") {
+		if inECR {
 			d.problem(cause, "%q is not an ECR image's URI: it takes a 12-digit account, a region and a repository", c.Image)
 		} else if name != "" && c.RepositoryCredentials.CredentialsParameter == "" {
 			d.access.PublicImages = append(d.access.PublicImages, c.Image)

@@ -105,10 +105,12 @@ func TestAPlaceholderSpoilsOnlyItsOwnGrant(t *testing.T) {
 		return `"image": "a"}], "volumes": [{"efsVolumeConfiguration": {` + settings + `}`
 	}
 	for fields, want := range map[string]string{
-		`"image": "<a/b:c>"`:   "execution image <a/b:c>",
-		`"image": "<a>/web"`:   "execution image <a>",
-		`"image": "web:<a/b>"`: "",
-		secrets("/<a>/b"):      "execution valueFrom <a>",
+		`"image": "<a/b:c>"`:     "execution image <a/b:c>",
+		`"image": "<a>/web"`:     "execution image <a>",
+		`"image": "web:<a/b>"`:   "",
+		`"image": "ghcr.io/<a>"`: "",
+		`"image": "111111111111.dkr.ecr.us-east-1.amazonaws.com/<a>:<b>"`: "execution image <a>",
+		secrets("/<a>/b"): "execution valueFrom <a>",
 		`"repositoryCredentials": {"credentialsParameter": "<a>"}`:                                     "execution credentialsParameter <a>",
 		`"environmentFiles": [{"value": "arn:aws:s3:::<a>/b"}]`:                                        "execution environmentFiles <a>",
 		`"dockerSecurityOptions": ["label:<b>", "credentialspec:file://<c>", "<a>"]`:                   "execution dockerSecurityOptions <a>",

@@ -2,6 +2,9 @@ package taskaccess
 
 import "strings"
 
+// maxReported bounds the placeholders that are named for one value.
+const maxReported = 8
+
 // Unresolved is a placeholder that a grant depends on. That grant is left out.
 type Unresolved struct {
 	// Use is that of the role which would get the grant.
@@ -17,7 +20,7 @@ type Unresolved struct {
 // unresolved reports whether a value that decides a grant holds placeholders, and notes them.
 func (d *derivation) unresolved(use Use, cause, field, value string) bool {
 	found := sortedSet(d.placeholders(value))
-	for _, placeholder := range found {
+	for _, placeholder := range found[:min(len(found), maxReported)] {
 		d.access.Unresolved = append(d.access.Unresolved, Unresolved{Use: use, Cause: cause, Field: field, Placeholder: placeholder})
 	}
 	return len(found) > 0
