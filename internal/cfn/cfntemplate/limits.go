@@ -14,8 +14,8 @@ const (
 	// Work is counted in the bytes of memory that it takes, roughly. A real
 	// template of MaxSize fits in maxWork, to parse or to evaluate.
 	maxWork   = 64 << 20
-	valueCost = 96
-	mapCost   = 8 * valueCost
+	valueCost = 192
+	mapCost   = 4 * valueCost
 )
 
 var (

@@ -78,9 +78,15 @@ func (p *planner) addCleaner(r *stackmodel.Resource, repositories []*stackmodel.
 		}
 		return
 	}
+	// If either name is not known, it may be the same repository. Past maxStrays, one cleaner stands for the rest.
+	root := r.Stack.Root()
+	if p.strayCleaners[root]++; p.strayCleaners[root] > maxStrays+1 {
+		return
+	}
+	anyOfThem := r.Property("RepositoryName").Kind == cfntemplate.Unknown || p.strayCleaners[root] > maxStrays
 	for _, repository := range repositories {
-		if _, known := evaluator.Equal(r.Name(), repository.Name()); !known && (repository.Named() || r.Property("RepositoryName").Kind == cfntemplate.Unknown) {
-			c.doubt = cmp.Or(r.NameDoubt(), repository.NameDoubt())
+		if _, known := evaluator.Equal(r.Name(), repository.Name()); anyOfThem || !known && repository.Named() {
+			c.doubt = cmp.Or(r.NameDoubt(), repository.NameDoubt(), "too many such resources name repositories that are defined elsewhere")
 			p.cleaners[repository] = append(p.cleaners[repository], c)
 		}
 	}

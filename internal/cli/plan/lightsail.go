@@ -155,12 +155,15 @@ func (d *deployment) checkImage(image ecrname.Image) {
 func (d *deployment) pullAccess(repository string) (found *stackmodel.Resource, certain bool) {
 	for _, grant := range d.after.All(ecrpullaccess.Type) {
 		sameRepository, knownRepository := evaluator.Equal(grant.Name(), repository)
+		if knownRepository && !sameRepository {
+			continue
+		}
 		for _, principal := range grant.Property("PrincipalArns").Items() {
 			same, known := evaluator.Equal(principal.Text, d.Stack.PullerARN(d.Name()))
 			switch {
 			case sameRepository && same && (!certain || grant.Stack == d.Stack):
 				found, certain = grant, true
-			case !certain && (sameRepository || !knownRepository) && (same || !known || principal.Kind == cfntemplate.Unknown):
+			case !certain && (same || !known || principal.Kind == cfntemplate.Unknown):
 				found = grant
 			}
 		}

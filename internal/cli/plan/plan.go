@@ -35,8 +35,9 @@ type planner struct {
 
 	cleaners    map[*stackmodel.Resource][]cleaner
 	attachments map[*stackmodel.Resource][]evaluator.Policy
-	// strays is by root stack.
-	strays map[*stackmodel.Stack][]stray
+	// strays and strayCleaners, which counts those whose repository was not found, are by root stack.
+	strayCleaners map[*stackmodel.Stack]int
+	strays        map[*stackmodel.Stack][]stray
 	// servicesOf holds the ECS services that run each task definition, by its ARN.
 	servicesOf map[string][]*stackmodel.Resource
 
@@ -49,7 +50,8 @@ func Run(in Input) ([]findings.Finding, error) {
 	p := &planner{
 		only: in.Only, images: in.Images,
 		cleaners: map[*stackmodel.Resource][]cleaner{}, attachments: map[*stackmodel.Resource][]evaluator.Policy{},
-		strays: map[*stackmodel.Stack][]stray{}, servicesOf: map[string][]*stackmodel.Resource{}, reported: map[*stackmodel.Resource]bool{},
+		strays: map[*stackmodel.Stack][]stray{}, strayCleaners: map[*stackmodel.Stack]int{},
+		servicesOf: map[string][]*stackmodel.Resource{}, reported: map[*stackmodel.Resource]bool{},
 	}
 	var err error
 	if p.before, err = stackmodel.Load(in.Old, nil); err != nil {

@@ -13,7 +13,7 @@ import (
 	"stackhand/internal/dev/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, 200) }
+func TestMain(m *testing.M) { harness.Main(m, 400) }
 
 // deploy is what the command line would be given, with templates as text.
 type deploy struct {

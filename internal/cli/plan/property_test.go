@@ -18,15 +18,21 @@ type layout struct {
 	EmptyOnDelete     bool
 }
 
-func drawLayout(t *rapid.T) layout {
-	pick := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) }
+// drawLayout changes about half of what a layout has, as a real update changes little.
+func drawLayout(t *rapid.T, from layout) layout {
+	pick := func(label, was string, choices ...string) string {
+		if was != "" && rapid.Bool().Draw(t, "same "+label) {
+			return was
+		}
+		return rapid.SampledFrom(choices).Draw(t, label)
+	}
 	return layout{
-		ID:            pick("id", "Images", "Images", "Images", "Registry", ""),
-		Name:          pick("name", "web", "api"),
-		Cleaner:       pick("cleaner", "Cleaner", "Cleaner", "Sweeper", ""),
-		Deletion:      pick("deletion", "Delete", "Delete", "Retain", "RetainExceptOnCreate", "!If [Masked, Delete, Retain]", "!If [Masked, Retain, Delete]"),
-		Replace:       pick("replace", "Delete", "Delete", "Delete", "Retain", "!If [Masked, Delete, Retain]"),
-		EmptyOnDelete: pick("native", "no", "no", "yes") == "yes",
+		ID:            pick("id", from.ID, "Images", "Images", "Images", "Registry", ""),
+		Name:          pick("name", "", "web", "api"),
+		Cleaner:       pick("cleaner", from.Cleaner, "", "Cleaner", "Sweeper"),
+		Deletion:      pick("deletion", from.Deletion, "Delete", "Delete", "Retain", "RetainExceptOnCreate", "!If [Masked, Delete, Retain]", "!If [Masked, Retain, Delete]"),
+		Replace:       pick("replace", from.Replace, "Delete", "Delete", "Delete", "Retain", "!If [Masked, Delete, Retain]"),
+		EmptyOnDelete: rapid.Bool().Draw(t, "native"),
 	}
 }
 
@@ -81,10 +87,10 @@ func TestEveryStatedOutcomeIsWhatTheHandlersDo(t *testing.T) {
 		var old layout
 		d := deploy{}
 		if rapid.IntRange(0, 5).Draw(rt, "history") > 0 {
-			old = drawLayout(rt)
+			old = drawLayout(rt, old)
 			d.old = old.template()
 		}
-		next := drawLayout(rt)
+		next := drawLayout(rt, old)
 		d.new = next.template()
 		when, changeSet := rapid.SampledFrom([]string{"deploy", "deploy", "rollback", "delete"}).Draw(rt, "when"), rapid.Bool().Draw(rt, "change set")
 		swapped := rapid.Bool().Draw(rt, "swapped update")
