@@ -17,6 +17,11 @@ import (
 // gapFinding names the role, which may be nil, and writes the fix as a template would have it.
 func gapFinding(stack *stackmodel.Stack, gap taskcheck.Gap, use taskaccess.Use, role *stackmodel.Resource) findings.Finding {
 	f := findings.Finding{Status: findings.Status(gap.Severity), Message: strings.ReplaceAll(gap.Message, stackmodel.SecretSuffix, ""), Fix: gap.Advice}
+	// The fix has the whole ARNs. In a sentence, what is at home reads better without its start.
+	for _, grant := range gap.Grants {
+		service, _, _ := strings.Cut(grant.Action, ":")
+		f.Message = strings.ReplaceAll(f.Message, evaluator.Show("arn:aws:"+service+":"+stack.Region()+":"+stack.Account()+":"), "")
+	}
 	if role != nil {
 		named := fmt.Sprintf("%s role %s", use, role.ID)
 		f.Message = strings.NewReplacer("The role ", "Its "+named+" ", "assume the role", "assume its "+named).Replace(f.Message)

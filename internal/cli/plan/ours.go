@@ -51,7 +51,7 @@ func (p *planner) ourResources() {
 				p.checkConsent(r)
 			}
 			if !p.reported[r] {
-				p.report(r, findings.Finding{Status: findings.OK, Message: "Its properties are valid."})
+				p.report(r, findings.Finding{Status: findings.OK, Message: "Nothing is wrong with its properties."})
 			}
 		}
 	}
