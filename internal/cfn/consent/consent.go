@@ -20,7 +20,7 @@ const (
 	// DeployTag lets them deploy to a container service, turn its puller role
 	// off, or pass a secret or parameter to a deployment.
 	DeployTag = "stackhand:deploy"
-	// All, in a tag's value, stands for every stack in the account.
+	// All stands, in a tag's value, for every stack in the account.
 	All = "@all"
 
 	maxTagValue = 256

@@ -48,7 +48,7 @@ func (a *attempt) readSecrets(ctx context.Context) (secretValues, error) {
 
 	keys := map[slot]string{}
 	for at, text := range a.req.Properties.secrets() {
-		reference, _ := valuefrom.Parse(text) // Validate has
+		reference, _ := valuefrom.Parse(text) // Validate has refused any other
 		if reference.Secret == nil {
 			reads = append(reads, func(ctx context.Context) error {
 				value, err := a.readParameter(ctx, *reference.Parameter)

@@ -57,7 +57,7 @@ func TestEveryFormOfValueFrom(t *testing.T) {
 		fullARN + ":password:AWSPREVIOUS:":       "hunter1",
 		partialARN + ":password::1":              "hunter1",
 		"/aws/reference/secretsmanager/shop/key": "hunter3",
-		" /shop/token ":                          "hunter5",
+		"/shop/token":                            "hunter5",
 		"/shop/token:1":                          "hunter4",
 		"flat":                                   "hunter6",
 		"arn:aws:ssm" + harness.Regional + "parameter/shop/token": "hunter5",
@@ -65,7 +65,7 @@ func TestEveryFormOfValueFrom(t *testing.T) {
 		t.Run(valueFrom, func(t *testing.T) {
 			harness.Run(t, func(w *world) {
 				withSecrets(w)
-				w.Succeeds(using("nginx", "", valueFrom))
+				w.Succeeds(using("nginx", "", " "+valueFrom+" ")) // as pasted
 				wantSecret(w, 1, want)
 				wantNothingTold(w)
 			})

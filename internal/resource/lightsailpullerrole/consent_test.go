@@ -32,6 +32,12 @@ func TestARefusedDeactivateOnDeleteNeverTurnsARoleOff(t *testing.T) {
 			w.Succeeds(harness.DeleteOf(deactivate, pullerID))
 			w.Succeeds(harness.DeleteOf(deactivate, pullerID))
 		},
+		"an invalid Update, never rolled back": func(w *world) {
+			invalid := harness.Create(keep.ResourceType, "Role", `{"ServiceName": "web", "DeactivateOnDelete": "true", "Typo": ""}`)
+			w.Succeeds(keep)
+			w.Fails(harness.UpdateOf(keep, invalid, pullerID), "invalid properties")
+			w.Succeeds(harness.DeleteOf(invalid, pullerID))
+		},
 		"a move, rolled back": func(w *world) {
 			w.Succeeds(keep)
 			w.Fails(harness.UpdateOf(keep, moved, pullerID), refused)

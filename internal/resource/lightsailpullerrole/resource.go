@@ -87,7 +87,8 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 // no other resource needs the role.
 func (r resource) Delete(ctx context.Context, req request) (result customresource.Result, err error) {
 	service := cmp.Or(strings.TrimPrefix(req.PhysicalID, idPrefix), req.Properties.ServiceName)
-	deactivate := req.Properties.DeactivateOnDelete
+	// Invalid properties are those of an update that failed before its consent was checked.
+	deactivate := req.Properties.DeactivateOnDelete && req.Valid()
 	// Under the lease, a cancelled request has either written its claim or will not.
 	err = r.store.Hold(ctx, leaseName(service), req.Confirm, func(ctx context.Context, lease *state.Lease) error {
 		if deactivate {
