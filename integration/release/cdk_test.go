@@ -3,11 +3,14 @@
 package release_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 
 	"stackhand/internal/cfn/customresource"
@@ -49,7 +52,8 @@ func TestConstructs(t *testing.T) {
 func TestANewAppSynthesisesEveryConstruct(t *testing.T) {
 	for _, moduleType := range []string{"commonjs", "module"} {
 		t.Run(moduleType, func(t *testing.T) {
-			templates, _ := filepath.Glob(filepath.Join(synthesise(t, app(t, moduleType), "web"), "*.template.json"))
+			assembly := synthesise(t, app(t, moduleType), "web")
+			templates, _ := filepath.Glob(filepath.Join(assembly, "*.template.json"))
 			types := map[string]bool{}
 			for _, template := range templates {
 				for _, resource := range parse(t, read(t, template)).Resources {
@@ -65,7 +69,31 @@ func TestANewAppSynthesisesEveryConstruct(t *testing.T) {
 			if err := rig.Lint(t.Context(), append([]string{"--non-zero-exit-code", "error", "--"}, templates...)...); err != nil {
 				t.Error(err)
 			}
+			wantNothingWrongInPlan(t, assembly)
 		})
+	}
+}
+
+// wantNothingWrongInPlan fails unless stackhand plan judges each consumer stack, and finds all well.
+func wantNothingWrongInPlan(t *testing.T, assembly string) {
+	t.Helper()
+	var report struct {
+		Findings []struct{ Status, Stack, Subject, Message string }
+	}
+	printed := runIn(t, assembly, nil, filepath.Join(release, "stackhand"), "plan", "--json", ".")
+	if err := json.Unmarshal([]byte(printed), &report); err != nil {
+		t.Fatal(err)
+	}
+	judged := map[string]bool{}
+	for _, finding := range report.Findings {
+		judged[finding.Stack] = true
+		// Pod's role is imported, so plan cannot see its tag.
+		if finding.Status != "ok" && (finding.Status != "unknown" || finding.Stack != "Pod") {
+			t.Errorf("plan found %+v", finding)
+		}
+	}
+	if got, want := slices.Sorted(maps.Keys(judged)), []string{"Pod", "Registry", "Site", "Worker"}; !slices.Equal(got, want) {
+		t.Errorf("plan judged %v, want %v", got, want)
 	}
 }
 

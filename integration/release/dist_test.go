@@ -162,6 +162,7 @@ func TestAClone(t *testing.T) {
 		}{
 			{[]string{"--version"}, "stackhand " + version(t) + " "},
 			{[]string{"demo"}, "outcomes were right"},
+			{[]string{"plan", rig.Path("examples/ecr-auto-delete.yaml")}, "No problems"},
 		} {
 			if out := runIn(t, elsewhere, nil, filepath.Join(bin, "stackhand"), test.args...); !strings.Contains(out, test.want) {
 				t.Errorf("stackhand %s printed:\n%s\nwant %q", test.args, out, test.want)
