@@ -105,7 +105,7 @@ func (s *Store) holdOnce(ctx context.Context, name string, confirm func(context.
 	if err == nil && held.Err() != nil {
 		err = fmt.Errorf("no time left under the lease on %s: %w", name, held.Err())
 	}
-	ranOut = !awscall.Lasting(err) && held.Err() != nil && ctx.Err() == nil
+	ranOut = err != nil && !awscall.Lasting(err) && held.Err() != nil && ctx.Err() == nil
 	cancel()
 	<-lease.checked
 	if unheld == nil {

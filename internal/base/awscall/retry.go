@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -139,11 +140,18 @@ func (c *call) attempt(ctx context.Context, in middleware.FinalizeInput, next mi
 	if attempt.Err() != nil {
 		// Not wrapped: this deadline is not the caller's.
 		err = fmt.Errorf("no reply within %s", p.attemptTime.Round(time.Millisecond))
-	} else if !retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool() {
+	} else if !mayPass(err) {
 		return out, metadata, err
 	}
 	if c.lastFault = err; !retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool() {
 		c.faults++
 	}
 	return out, metadata, passingError{error: err, retry: !p.once && (p.endless || c.faults < defaultFaults)}
+}
+
+// mayPass adds two faults to those that the SDK retries: a reply that breaks
+// off, and IAM's refusal of a change while it is making another to the same role.
+func mayPass(err error) bool {
+	return retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool() ||
+		errors.Is(err, io.ErrUnexpectedEOF) || Code(err) == "ConcurrentModification"
 }

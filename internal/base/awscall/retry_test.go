@@ -3,13 +3,17 @@ package awscall_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"stackhand/internal/base/awscall"
 	"stackhand/internal/dev/sandbox"
@@ -25,6 +29,7 @@ func TestRetries(t *testing.T) {
 	}{
 		{name: "throttling is outlasted", fault: &sandbox.Error{Code: "ThrottlingException"}, faults: 300, calls: 301, want: "<nil>"},
 		{name: "a passing fault is retried", fault: &sandbox.Error{Code: "ServerException", Status: 500}, faults: 5, calls: 6, want: "<nil>"},
+		{name: "a busy role is waited for", fault: &sandbox.Error{Code: "ConcurrentModification", Status: 409}, faults: 1, calls: 2, want: "<nil>"},
 		{name: "a lost reply is retried", faults: 1, calls: 2, want: "<nil>"},
 		{
 			name: "a lasting fault is not retried for ever", fault: &sandbox.Error{Code: "ServerException", Message: "oops", Status: 500}, faults: 300, calls: 6,
@@ -68,6 +73,23 @@ func TestAFaultBeforeTheRequestIsSentIsNotRetriedForEver(t *testing.T) {
 		})
 		if _, err := ecr.NewFromConfig(awscall.Configure(cfg)).DescribeRepositories(ctx, nil); err == nil || tries != 6 {
 			t.Errorf("got %v after %d tries, want an error after 6", err, tries)
+		}
+	})
+}
+
+func TestAReplyThatBreaksOffIsRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := sandbox.New()
+		cfg := cloud.Config()
+		cfg.HTTPClient = smithyhttp.ClientDoFunc(func(req *http.Request) (*http.Response, error) {
+			resp, err := cloud.RoundTrip(req)
+			if cloud.Calls("") == 1 {
+				resp.Body = io.NopCloser(io.MultiReader(io.LimitReader(resp.Body, 5), iotest.ErrReader(io.ErrUnexpectedEOF)))
+			}
+			return resp, err
+		})
+		if _, err := ecr.NewFromConfig(awscall.Configure(cfg)).DescribeRepositories(t.Context(), nil); err != nil {
+			t.Error(err)
 		}
 	})
 }

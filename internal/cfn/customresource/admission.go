@@ -11,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"stackhand/internal/base/awscall"
-	"stackhand/internal/base/parallel"
 	"stackhand/internal/base/wait"
 	"stackhand/internal/cfn/stackrecord"
 )
@@ -21,32 +20,15 @@ const (
 	// towards maxLooks, so that throttling cannot use the allowance up.
 	maxLooks     = 60
 	lookInterval = 500 * time.Millisecond
-
-	// A request's date is cut to the second. With the clocks' difference, an
-	// event may seem up to dateSlack later than a request that it came before.
-	datePrecision = time.Second
-	dateSlack     = 2 * time.Second
-	// Most looks stop at events this much older than the request. Every
-	// deepLook-th reads the whole operation, in case that is too near.
-	searchDepth = 30 * time.Second
-	deepLook    = 10
+	// Every deepLook-th look may read the whole operation's events.
+	deepLook = 10
 )
 
 var (
 	errOver     = errors.New("the request is over")
 	errNotShown = errors.New("CloudFormation is not waiting for this request")
-	errMovedOn  = errors.New("the stack has moved on")
-)
-
-// verdict is what one look at the records shows of a request.
-type verdict int
-
-const (
-	notShown verdict = iota
-	// seemsOver is also how a request looks while its own event lags.
-	seemsOver
-	over
-	awaited
+	// errMovedOn is a cancellation, so that no resource takes it for a lasting fault and goes on.
+	errMovedOn = fmt.Errorf("the stack has moved on: %w", context.Canceled)
 )
 
 // admission lets a request write only while CloudFormation is waiting for that
@@ -58,13 +40,15 @@ type admission struct {
 	event   *event
 	// off is set under sam local invoke, where no stack is waiting.
 	off bool
-	// sent is when CloudFormation sent the request, or zero until that is known.
+	// sent is when CloudFormation sent the request, or zero if its URL does not say.
 	sent time.Time
 
-	// These are as of the last look. entry is the resource's, in the stack's list.
+	// These are as of the last look. entry is the resource's, in the stack's
+	// list, and shown is when the records say that the wait for an answer began.
 	stack      *stackrecord.Stack
 	entry      stackrecord.Resource
 	entryRead  bool
+	shown      time.Time
 	unreadable error
 }
 
@@ -74,100 +58,25 @@ func (a *admission) admit(ctx context.Context) error {
 	var seen verdict
 	looks := &a.event.Hop.Looks
 	err := wait.For{What: "the stack's records to show this request", Every: lookInterval}.Until(ctx, func(ctx context.Context) (_ bool, err error) {
-		if seen, err = a.look(ctx, *looks%deepLook == deepLook-1); err == nil && seen < over {
-			*looks++
+		if seen, err = a.look(ctx, *looks%deepLook == deepLook-1); err != nil {
+			return false, err
 		}
-		return err == nil && (seen >= over || *looks >= maxLooks), err
+		*looks++
+		return seen == over || seen == awaited || *looks >= maxLooks, nil
 	})
 	switch {
 	case awscall.Lasting(err):
 		a.stack, a.unreadable = nil, err
 		return nil
-	case err != nil, seen == awaited:
+	case err != nil, seen == seemsAwaited:
 		return err
+	case seen == awaited:
+		*looks = 0
+		return nil
 	case seen == notShown:
 		return fmt.Errorf("%w: stack %q shows no %s of %s under way", errNotShown, a.id.Name, a.event.RequestType, a.event.LogicalID)
 	}
 	return errOver
-}
-
-func (a *admission) look(ctx context.Context, deep bool) (verdict, error) {
-	var stack *stackrecord.Stack
-	err := parallel.Do(ctx,
-		func(ctx context.Context) (err error) { stack, err = a.records.Stack(ctx, a.id); return err },
-		func(ctx context.Context) (err error) {
-			a.entry, err = a.records.Resource(ctx, a.id, a.event.LogicalID)
-			if a.entryRead = err == nil; awscall.Lasting(err) {
-				return nil // the events can tell too
-			}
-			return err
-		},
-	)
-	if errors.Is(err, stackrecord.ErrNoStack) && !a.off {
-		return seemsOver, nil
-	}
-	if err != nil {
-		return notShown, err
-	}
-	a.stack, a.unreadable = stack, nil
-	if a.off || a.awaits(a.entry) && a.entry.Time.Before(a.sent.Add(datePrecision)) {
-		return awaited, nil
-	}
-	return a.searchEvents(ctx, deep)
-}
-
-// searchEvents decides what the resource's entry cannot: it shows neither a
-// replaced id, nor whether an Update under way is this one or its rollback.
-func (a *admission) searchEvents(ctx context.Context, deep bool) (verdict, error) {
-	var waiting, ended stackrecord.Event
-	dated := !a.sent.IsZero()
-	for e, err := range a.stack.History.Operation(ctx) {
-		if err != nil {
-			return notShown, err
-		}
-		ours := e.StackStatus == "" && e.LogicalID == a.event.LogicalID && a.concerns(e.Resource)
-		if ours && a.awaits(e.Resource) {
-			waiting = e
-		} else if ours || e.BeginsOperation() || e.Stable() {
-			ended = e
-			break
-		}
-		// Older events matter only if this one may have come after the request.
-		if waiting.Status != "" && (!dated || waiting.Time.Before(a.sent.Add(datePrecision))) {
-			break
-		}
-		if !deep && e.Time.Before(a.sent.Add(-searchDepth)) {
-			break
-		}
-	}
-
-	// An ending from before the request was sent is another request's.
-	mayBeOurs := !ended.Time.Before(a.sent)
-	later := func(e stackrecord.Event) bool { return dated && !e.Time.Before(a.sent.Add(dateSlack)) }
-	switch {
-	case later(ended), mayBeOurs && later(waiting):
-		return over, nil
-	case waiting.Status == "" && (!a.stack.InProgress() || mayBeOurs && ended.StackStatus == "" && ended.Status != ""):
-		return seemsOver, nil
-	case waiting.Status == "":
-		return notShown, nil
-	case mayBeOurs && a.event.undoneBy(waiting.Properties):
-		return over, nil
-	}
-	if !dated {
-		a.sent = waiting.Time
-	}
-	return awaited, nil
-}
-
-// concerns is false for what happens to another id of the resource. Cleanup
-// may be deleting that one while this Delete is long over.
-func (a *admission) concerns(r stackrecord.Resource) bool {
-	return a.event.RequestType != cfn.RequestDelete || r.PhysicalID == "" || r.PhysicalID == a.event.PhysicalID
-}
-
-func (a *admission) awaits(r stackrecord.Resource) bool {
-	return string(r.Status) == strings.ToUpper(string(a.event.RequestType))+"_IN_PROGRESS" && a.concerns(r)
 }
 
 // confirm checks, in one call, that what admitted the request has not changed.
@@ -203,16 +112,25 @@ func (a *admission) successor(ctx context.Context) (physicalID string, known boo
 		return "", true, nil
 	case a.stack.Status != types.StackStatusUpdateCompleteCleanupInProgress:
 		return "", false, nil
-	case a.entry.Status == types.ResourceStatusUpdateComplete:
+	case a.entry.Status == types.ResourceStatusUpdateComplete && !a.concerns(a.entry):
 		return a.entry.PhysicalID, true, nil
 	}
+	last, err := a.lastEventBut(ctx, "DELETE_")
+	if awscall.Lasting(err) {
+		return "", false, nil
+	}
+	// With rollback disabled, an earlier operation may have replaced it. So only its entry shows that it is leaving.
+	leaving := last.Status == "" && a.entryRead && a.concerns(a.entry)
+	return last.PhysicalID, err == nil && (leaving || last.Status == types.ResourceStatusUpdateComplete), err
+}
+
+// lastEventBut returns the resource's last event in this operation whose status
+// lacks a prefix, or the zero Event.
+func (a *admission) lastEventBut(ctx context.Context, prefix types.ResourceStatus) (stackrecord.Event, error) {
 	for e, err := range a.stack.History.Of(ctx, a.event.LogicalID) {
-		switch {
-		case awscall.Lasting(err):
-			return "", false, nil
-		case err != nil, !strings.HasPrefix(string(e.Status), "DELETE_"):
-			return e.PhysicalID, e.Status == types.ResourceStatusUpdateComplete, err
+		if err != nil || !strings.HasPrefix(string(e.Status), string(prefix)) {
+			return e, err
 		}
 	}
-	return "", true, nil
+	return stackrecord.Event{}, nil
 }

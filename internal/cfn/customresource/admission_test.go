@@ -87,6 +87,7 @@ func TestAMaskedPropertyDoesNotHideARollback(t *testing.T) {
 		w.Quirks.UndatedURLs = true
 		before, after := widgetRequest(cfn.RequestUpdate, `{"Name": "secret", "Tags": "a"}`), widgetRequest(cfn.RequestUpdate, `{"Name": "secret", "Tags": "b"}`)
 		x := w.queued(harness.UpdateOf(before, after, "widget:a"))
+		w.End(x.Request, sandbox.Answer{})
 		w.Expect(widgetRequest(cfn.RequestUpdate, `{"Tags": "a", "Name": "****"}`))
 		w.wantIgnored(x)
 	})
@@ -94,7 +95,9 @@ func TestAMaskedPropertyDoesNotHideARollback(t *testing.T) {
 
 func TestAForgedRequestDoesNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
-		harness.Want(w.World, "answers, with no such stack", len(w.Unasked(create)), 0)
+		// A stack in another account looks like this, and should not wait for an hour.
+		w.Unasked(create)
+		w.want(cfn.StatusFailed, "stackhand:not-started", "CloudFormation is not waiting for this request")
 		other := create
 		other.LogicalID = "Other"
 		w.Expect(other)

@@ -74,8 +74,9 @@ func (h *Handler) handle(ctx context.Context, e *event, stack stackrecord.ID, re
 	}
 	r := &run{
 		handler: h, event: e, began: time.Now(), memos: map[string]*atomic.Int64{},
-		admission: &admission{records: h.records, id: stack, event: e, off: h.settings.Local, sent: cmp.Or(e.Hop.Sent, signedAt(to))},
+		admission: &admission{records: h.records, id: stack, event: e, off: h.settings.Local, sent: signedAt(to)},
 	}
+	e.Hop.Arrived = cmp.Or(e.Hop.Arrived, r.began)
 	if refusal == nil {
 		refusal = parallel.Recovering(ctx, func(context.Context) error { r.steps = h.prepare(r); return nil })
 	}
@@ -103,9 +104,13 @@ func (h *Handler) handle(ctx context.Context, e *event, stack stackrecord.ID, re
 		return nil, nil
 	}
 
-	body, err := h.answer(ctx, to, answerFor(e, out))
-	if err == nil && out.result.Watch && !h.settings.Local {
-		err = r.watch(ctx)
+	reply := answerFor(e, out)
+	body, err := h.answer(ctx, to, reply)
+	if err == nil && reply.Status == cfn.StatusSuccess && out.result.Watch && !h.settings.Local {
+		// Returning this error would have Lambda deliver the request again, and it has been answered.
+		if err := r.watch(ctx); err != nil {
+			logctx.From(ctx).Error("stopped watching", "error", err.Error())
+		}
 	}
 	return body, err
 }

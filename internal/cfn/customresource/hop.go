@@ -33,11 +33,11 @@ var (
 // finds out from AWS what is left to do.
 type hop struct {
 	Count int
-	// Started is when ServiceTimeout began to run, Sent when CloudFormation
-	// sent the request, and At when this hop was.
-	Started  time.Time
-	Sent, At time.Time        `json:",omitzero"`
-	Memos    map[string]int64 `json:",omitempty"`
+	// Started is when ServiceTimeout began to run, Arrived when the first
+	// invocation began, and At when this hop was sent.
+	Started     time.Time
+	Arrived, At time.Time        `json:",omitzero"`
+	Memos       map[string]int64 `json:",omitempty"`
 	// Looks counts those at the records that did not show the request.
 	Looks int `json:",omitempty"`
 	// Performed is set once the resource has run, and so may have written.
@@ -45,10 +45,26 @@ type hop struct {
 	// Answered is set once only a Watcher is left.
 	Answered bool `json:",omitempty"`
 
-	// The rest lets a rollback end in a warning even if the last invocation can read nothing.
+	// The rest lets the request end rightly even if the last invocation can read nothing.
 	RollingBack bool              `json:",omitempty"`
 	PhysicalID  string            `json:",omitempty"`
 	Attributes  map[string]string `json:",omitempty"`
+	Found       bool              `json:",omitempty"`
+}
+
+// remember notes an attempt's result. One that failed may have been cut short
+// before it read anything, so it gets back what earlier attempts learnt.
+func (h *hop) remember(result Result, err error) Result {
+	if err != nil {
+		attributes := map[string]string{}
+		maps.Copy(attributes, h.Attributes)
+		for name, value := range result.Attributes {
+			attributes[name] = cmp.Or(value, attributes[name])
+		}
+		result.PhysicalID, result.Attributes, result.Found = cmp.Or(result.PhysicalID, h.PhysicalID), attributes, result.Found || h.Found
+	}
+	h.PhysicalID, h.Attributes, h.Found = result.PhysicalID, result.Attributes, result.Found
+	return result
 }
 
 // hop hands unfinished work to a new invocation. It returns errHandedOn if
@@ -83,8 +99,9 @@ func (r *run) hop(ctx context.Context, stop cutoff, unfinished error) error {
 	case err == nil:
 		logctx.From(ctx).Info(errHandedOn.Error(), "hop", r.event.Hop.Count+1, "progress", unfinished.Error())
 		return errHandedOn
-	case mayLand, awscall.Passing(err) && retriesLeft:
-		// FAILED could be followed by the hop's SUCCESS. If both run, one is a duplicate.
+	case awscall.Passing(err) && retriesLeft, mayLand && (retriesLeft || !r.rollingBack()):
+		// FAILED could be followed by the hop's SUCCESS. If both run, one is a
+		// duplicate. A rollback's answer is SUCCESS either way, so it need not risk silence.
 		return fmt.Errorf("%w: %w", errLambdaRetries, err)
 	}
 	return fmt.Errorf("cannot continue in a new invocation: %w; %w", err, unfinished)
@@ -95,7 +112,7 @@ func (r *run) nextEvent() event {
 	defer r.mu.Unlock()
 	next := *r.event
 	next.Hop.Count++
-	next.Hop.Sent, next.Hop.At, next.Hop.Memos = r.admission.sent, time.Now(), map[string]int64{}
+	next.Hop.At, next.Hop.Memos = time.Now(), map[string]int64{}
 	maps.Copy(next.Hop.Memos, r.event.Hop.Memos)
 	for name, value := range r.memos {
 		next.Hop.Memos[name] = value.Load()

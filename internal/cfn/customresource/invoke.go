@@ -59,8 +59,8 @@ func signedInvoke(ctx context.Context, cfg aws.Config, functionARN string, paylo
 	if trace, ok := ctx.Value("x-amzn-trace-id").(string); ok && trace != "" {
 		req.Header.Set("X-Amzn-Trace-Id", trace)
 	}
-	// The SDK escapes an ARN's colons, and the signature covers the path as it is spelt.
-	req.URL.RawPath = strings.ReplaceAll(req.URL.EscapedPath(), ":", "%3A")
+	// The SDK escapes these in an ARN, and the signature covers the path as it is spelt.
+	req.URL.RawPath = strings.NewReplacer(":", "%3A", "$", "%24").Replace(req.URL.EscapedPath())
 	credentials, err := cfg.Credentials.Retrieve(ctx)
 	if err != nil {
 		return nil, err

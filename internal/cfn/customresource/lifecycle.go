@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"stackhand/internal/base/awscall"
+	"stackhand/internal/cfn/stackrecord"
 )
 
 // lifecycle turns one event into calls of a resource's verbs.
@@ -45,11 +46,6 @@ func (l *lifecycle[P]) request() Request[P] {
 	return req
 }
 
-// rollingBack reports whether the request is known to be a rollback's Update.
-func (l *lifecycle[P]) rollingBack() bool {
-	return l.event.RequestType == cfn.RequestUpdate && l.event.Hop.RollingBack
-}
-
 func (l *lifecycle[P]) refusal() error {
 	if l.event.RequestType == cfn.RequestCreate {
 		return l.invalid
@@ -79,7 +75,7 @@ func (l *lifecycle[P]) delete(ctx context.Context, req Request[P]) (Result, erro
 		return Result{Reason: "nothing was created"}, nil
 	}
 	result, err := l.resource.Delete(ctx, req)
-	if errors.Is(err, awscall.ErrMissing) {
+	if vanished(err) {
 		result.Reason, err = "nothing to remove: "+err.Error(), nil
 	}
 	return result, err
@@ -103,8 +99,8 @@ func (l *lifecycle[P]) rollBack(ctx context.Context, req Request[P]) (Result, er
 // earlierID returns the id that the resource had before this operation.
 func (l *lifecycle[P]) earlierID(ctx context.Context) string {
 	id := l.event.PhysicalID
-	if stack := l.admission.stack; stack != nil {
-		for e := range stack.History.Of(ctx, l.event.LogicalID) {
+	if l.admission.stack != nil {
+		for e := range l.admission.stack.History.Of(ctx, l.event.LogicalID) {
 			id = cmp.Or(e.PhysicalID, id)
 		}
 	}
@@ -127,26 +123,19 @@ func (l *lifecycle[P]) undoFailedMove(ctx context.Context, req Request[P]) error
 		if !seen.Found {
 			return nil
 		}
-		var failed bool
-		if failed, err = l.updateFailed(ctx); failed {
+		var undone stackrecord.Event
+		if undone, err = l.admission.lastEventBut(ctx, types.ResourceStatusUpdateInProgress); undone.Status == types.ResourceStatusUpdateFailed {
 			_, err = l.resource.Delete(ctx, req)
 		}
 	}
-	if err != nil && !errors.Is(err, awscall.ErrMissing) {
+	if err != nil && !vanished(err) {
 		return fmt.Errorf("what the failed update wrote may be left on %q: %w", l.old.Target(), err)
 	}
 	return nil
 }
 
-// updateFailed reports whether the Update that is being rolled back failed, or was cancelled.
-func (l *lifecycle[P]) updateFailed(ctx context.Context) (bool, error) {
-	for e, err := range l.admission.stack.History.Of(ctx, l.event.LogicalID) {
-		if err != nil || e.Status != types.ResourceStatusUpdateInProgress {
-			return e.Status == types.ResourceStatusUpdateFailed, err
-		}
-	}
-	return false, nil
-}
+// vanished reports whether a Delete's target is gone, with no passing fault joined to that.
+func vanished(err error) bool { return errors.Is(err, awscall.ErrMissing) && awscall.Lasting(err) }
 
 // excuse is the one rule for which final errors do not fail the request. It
 // returns the start of the warning, or "" if the request fails.

@@ -86,25 +86,24 @@ func (r *run) serve(ctx context.Context) outcome {
 // until it ends or the invocation's time does.
 func (r *run) attempt(ctx context.Context) (result Result, stop cutoff, err error) {
 	hop := &r.event.Hop
-	result, stop = Result{PhysicalID: hop.PhysicalID, Attributes: hop.Attributes}, r.cutoff(ctx)
+	hop.Started = r.started(r.admission.sent)
+	result, stop = Result{PhysicalID: hop.PhysicalID, Attributes: hop.Attributes, Found: hop.Found}, newCutoff(ctx, hop.Started, r.serviceTimeout)
 	for attempts := 1; ; attempts++ {
 		if _, err = until(r.patiently(ctx, stop), stop, noResult(r.admission.admit)); err == nil {
-			r.noteDirection()
+			if stack := r.admission.stack; stack != nil {
+				hop.RollingBack = stack.RollingBack()
+			}
 			if r.event.RequestType == cfn.RequestCreate && r.admission.unreadable != nil && !r.admission.off {
 				return result, stop, r.admission.unreadable
 			}
 			// Admission may have shown that the request queued before it reached us.
-			if started := r.started(); started != hop.Started {
-				stop = r.cutoff(ctx)
+			if started := r.started(r.admission.shown); started != hop.Started && r.admission.sent.IsZero() {
+				hop.Started, stop = started, newCutoff(ctx, started, r.serviceTimeout)
 			}
 			hop.Performed = true
 			_ = r.takeWarnings() // they were about an earlier attempt
-			var latest Result
-			latest, err = until(r.patiently(ctx, stop), stop, r.steps.perform)
-			if err == nil || latest.Attributes != nil || result.Attributes == nil {
-				result = latest
-			}
-			hop.PhysicalID, hop.Attributes = result.PhysicalID, result.Attributes
+			result, err = until(r.patiently(ctx, stop), stop, r.steps.perform)
+			result = hop.remember(result, err)
 		}
 		again := errors.Is(err, errMovedOn) || awscall.Passing(err) && !r.admission.off
 		if !again || stop.passed() {
@@ -126,10 +125,9 @@ func (r *run) patiently(ctx context.Context, stop cutoff) context.Context {
 	return awscall.Patiently(ctx, stop.at.Sub(r.began))
 }
 
-func (r *run) noteDirection() {
-	if stack := r.admission.stack; stack != nil {
-		r.event.Hop.RollingBack = stack.RollingBack()
-	}
+// rollingBack reports whether the request is known to be a rollback's Update.
+func (r *run) rollingBack() bool {
+	return r.event.RequestType == cfn.RequestUpdate && r.event.Hop.RollingBack
 }
 
 // endedMeanwhile takes a last look before a failure is reported, which would
@@ -162,18 +160,17 @@ func (r *run) watch(ctx context.Context) error {
 	return err
 }
 
-// started returns when CloudFormation's clock for ServiceTimeout started.
-func (r *run) started() time.Time {
-	started := cmp.Or(r.event.Hop.Started, r.began)
-	if sent := r.admission.sent; sent.Before(started) && r.began.Sub(sent) < r.serviceTimeout {
-		return sent
+// started returns when CloudFormation's clock for ServiceTimeout started, given
+// one more time that it may have. A request that is past its ServiceTimeout is
+// a late duplicate, and needs the time to find that out.
+func (r *run) started(sent time.Time) time.Time {
+	started := r.began
+	for _, t := range []time.Time{r.event.Hop.Started, sent} {
+		if t.Before(started) && r.began.Sub(t) < r.serviceTimeout {
+			started = t
+		}
 	}
 	return started
-}
-
-func (r *run) cutoff(ctx context.Context) cutoff {
-	r.event.Hop.Started = r.started()
-	return newCutoff(ctx, r.event.Hop.Started, r.serviceTimeout)
 }
 
 func (r *run) warn(err error) {

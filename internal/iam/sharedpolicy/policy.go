@@ -13,6 +13,7 @@
 package sharedpolicy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,6 @@ import (
 
 	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/logctx"
-	"stackhand/internal/base/parallel"
 	"stackhand/internal/base/wait"
 	"stackhand/internal/state"
 )
@@ -30,16 +30,16 @@ const (
 	// maxReadAge is how old a read may be when the write that rests on it is
 	// sent. Other tools take no lease, so what they write meanwhile is lost.
 	maxReadAge = 250 * time.Millisecond
-	// maxNoteAge is how long a note in the journal serves for the write that it announces.
-	maxNoteAge = time.Second
-	lagPoll    = 500 * time.Millisecond
+	// A reply that took over maxReadTime may show the policy as it was when it was asked for.
+	maxReadTime = 2 * time.Second
+	lagPoll     = 500 * time.Millisecond
 )
 
 var (
 	// ErrFull means that a change would take a policy over its limit.
 	ErrFull = errors.New("is full")
 
-	errOldRead = errors.New("the read is too old to write back")
+	errChanged = errors.New("the policy has changed since it was read")
 	errBehind  = errors.New("the read does not show the last write")
 )
 
@@ -84,30 +84,35 @@ type reading struct {
 	unjournalled error
 }
 
+// read reads the document last, so that a slow journal does not make it old.
 func (p Policy) read(ctx context.Context) (r reading, err error) {
-	reads := []func(context.Context) error{func(ctx context.Context) error {
-		text, err := p.Read(ctx)
-		if r.at = time.Now(); err != nil {
-			return err
-		}
-		if r.doc, err = Parse(text); err != nil {
-			return fmt.Errorf("the policy of %s cannot be read: %w", p.ARN, err)
-		}
-		return nil
-	}}
 	if p.Journal != nil {
-		reads = append(reads, func(ctx context.Context) (err error) {
-			r.last, err = p.Journal.Last(ctx)
-			if errors.Is(err, state.ErrDamaged) {
-				return nil // the next write mends it
-			}
-			if awscall.Lasting(err) {
-				r.unjournalled, err = err, nil
-			}
-			return err
-		})
+		r.last, err = p.Journal.Last(ctx)
+		switch {
+		case errors.Is(err, state.ErrDamaged): // the next write mends it
+		case awscall.Lasting(err):
+			r.unjournalled = err
+		case err != nil:
+			return r, err
+		}
 	}
-	return r, parallel.Do(ctx, reads...)
+	r.doc, r.at, err = p.readDocument(ctx)
+	return r, err
+}
+
+func (p Policy) readDocument(ctx context.Context) (doc *Document, at time.Time, err error) {
+	asked := time.Now()
+	text, err := p.Read(ctx)
+	if err != nil {
+		return nil, at, err
+	}
+	if at = time.Now(); at.Sub(asked) > maxReadTime {
+		at = asked
+	}
+	if doc, err = Parse(text); err != nil {
+		err = fmt.Errorf("the policy of %s cannot be read: %w", p.ARN, err)
+	}
+	return doc, at, err
 }
 
 // Edit calls edit with the document as it stands, under the lease.
@@ -128,7 +133,7 @@ func (p Policy) Edit(ctx context.Context, confirm func(context.Context) error, e
 					return errBehind
 				}
 				draft := &Draft{Document: r.doc, Lease: lease, policy: p, reading: r, notes: notes, saved: r.doc.String(), digest: r.doc.Digest()}
-				if err := edit(ctx, draft); !errors.Is(err, errOldRead) {
+				if err := edit(ctx, draft); !errors.Is(err, errChanged) {
 					return err
 				}
 			}
@@ -150,6 +155,8 @@ type notes struct {
 	base  string
 	// before is what the journal held until then.
 	before state.Write
+	// unanswered is set once a write of ours may have landed unseen.
+	unanswered bool
 }
 
 // allow reports whether a reading is safe to edit. If our own write may not
@@ -195,28 +202,48 @@ func (d *Draft) Save(ctx context.Context) error {
 	if err := d.note(ctx); err != nil {
 		return err
 	}
-	if time.Since(d.reading.at) > maxReadAge {
-		return errOldRead
+	if err := d.refresh(ctx); err != nil {
+		return err
 	}
 	err := d.Lease.Write(ctx, func(ctx context.Context) error { return d.policy.Write(ctx, d.Document) })
 	if err == nil {
 		logctx.From(ctx).Info("wrote the policy", "of", d.policy.ARN, "characters", after)
 	}
-	if d.policy.Journal != nil && awscall.Lasting(err) && !awscall.MayLand(err) {
+	d.notes.unanswered = d.notes.unanswered || awscall.MayLand(err)
+	if d.policy.Journal != nil && awscall.Lasting(err) && !d.notes.unanswered {
 		// Nobody should wait for a write that was refused.
-		err = errors.Join(err, d.policy.Journal.Note(ctx, d.notes.before))
+		err = errors.Join(err, d.journal(ctx, d.notes.before))
 	}
 	return err
 }
 
+// refresh reads again if the read has grown old. It does not run the edit
+// again unless it must, since the edit may be what took the time.
+func (d *Draft) refresh(ctx context.Context) error {
+	for at := d.reading.at; time.Since(at) > maxReadAge; {
+		doc, again, err := d.policy.readDocument(ctx)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if at = again; doc.String() != d.saved {
+			return errChanged
+		}
+	}
+	return nil
+}
+
 func (d *Draft) note(ctx context.Context) error {
-	n, write := d.notes, state.Write{Digest: d.Digest(), At: time.Now().UTC()}
-	if d.policy.Journal == nil || n.stillLast(d.reading) && n.noted.Digest == write.Digest && time.Since(n.noted.At) < maxNoteAge {
+	if d.policy.Journal == nil {
 		return nil
 	}
+	n, write := d.notes, state.Write{Digest: d.Digest(), At: time.Now().UTC()}
 	if !n.stillLast(d.reading) {
 		n.before = d.reading.last
 	}
 	n.noted, n.base = write, d.digest
+	return d.journal(ctx, write)
+}
+
+func (d *Draft) journal(ctx context.Context, write state.Write) error {
 	return d.Lease.Write(ctx, func(ctx context.Context) error { return d.policy.Journal.Note(ctx, write) })
 }
