@@ -1,6 +1,7 @@
 package ecrautodelete
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,41 +90,45 @@ func (r *resource) survey(ctx context.Context, req request, old physicalID) (sur
 		return s, err
 	}
 
-	if s.listed = entry.LogicalID != ""; s.listed {
-		s.id.policies = shown.policies(entry.LogicalID)
+	s.listed = entry.LogicalID != ""
+	var held acquisition
+	switch {
+	case !s.listed, s.missing:
+	case old.owns(repo):
+		held = acquisition{logicalID: entry.LogicalID, origin: existing}
+	default:
+		if held, err = acquisitionOf(ctx, stack, entry, repo); err != nil {
+			return s, err
+		}
+	}
+	if s.listed {
+		s.id.policies = shown.policies(cmp.Or(held.logicalID, entry.LogicalID))
 	}
 	if s.missing {
 		return s, nil
 	}
-	from := outside
-	if s.listed && old.owns(repo) {
-		from = existing
-	} else if s.listed {
-		if from, err = originOf(ctx, stack, entry, repo); err != nil {
-			return s, err
-		}
-	}
-	if from.isNew() && stack.DisableRollback {
-		from = existing // a later try may change the policies, so a rollback must not go by the id alone
-	}
-	if s.foreign = from == outside; s.foreign {
+	if s.foreign = held.logicalID == ""; s.foreign {
 		s.consent, err = r.consents(ctx, req.Stack, name)
 	}
 	if !s.listed || !s.foreign {
-		s.id.logicalID, s.id.created, s.id.origin = entry.LogicalID, repo.created, from
+		s.id.logicalID, s.id.created, s.id.origin = held.logicalID, repo.created, cmp.Or(held.origin, outside)
+	}
+	if held.origin.isNew() && stack.DisableRollback {
+		s.id.origin = existing // a later try may change the policies, so a rollback must not go by the id alone
 	}
 	return s, err
 }
 
-// originOf says how the stack came by the repository whose name it lists.
-func originOf(ctx context.Context, stack *stackrecord.Stack, entry stackrecord.Resource, repo repository) (origin, error) {
-	// The stack's times only save calls. That a repository is new takes an event to prove.
+// acquisitionOf says how the stack came by the repository whose name it lists, if it did.
+func acquisitionOf(ctx context.Context, stack *stackrecord.Stack, entry stackrecord.Resource, repo repository) (acquisition, error) {
+	// The stack's times only save calls: they never prove that a repository is new.
 	older := repo.created.Before(stack.Began)
+	creating := entry.Status == types.ResourceStatusCreateInProgress
 	switch {
-	case entry.Status == types.ResourceStatusCreateInProgress && !older:
-		return created, nil
-	case heldSince(entry, repo) && older:
-		return existing, nil
+	case creating && !older:
+		return acquisition{logicalID: entry.LogicalID, origin: created}, nil
+	case creating, heldSince(entry, repo) && older:
+		return acquisition{logicalID: entry.LogicalID, origin: existing}, nil
 	}
 
 	read, tooOld := 0, false
@@ -135,14 +140,11 @@ func originOf(ctx context.Context, stack *stackrecord.Stack, entry stackrecord.R
 			}
 		}
 	}, repo)
-	switch {
-	case found.logicalID != "":
-		return found.origin, nil
-	case entry.Status == types.ResourceStatusCreateInProgress, heldSince(entry, repo), tooOld && !entry.Time.Before(repo.created):
-		// In the last case the stack has at least updated this very repository.
-		return existing, err
+	// Where the events give out, it is enough that the stack has updated the repository since it was created.
+	if found.logicalID == "" && (heldSince(entry, repo) || tooOld && !entry.Time.Before(repo.created)) {
+		found = acquisition{logicalID: entry.LogicalID, origin: existing}
 	}
-	return outside, err
+	return found, err
 }
 
 func (s survey) onStackDelete() string {

@@ -63,8 +63,9 @@ func (ev *evidence) facts(ctx context.Context) (f fate.Facts, err error) {
 			return f, err
 		}
 	}
+	skipped := ev.op.skipped(ev.repo.name) || ev.entry.Status == types.ResourceStatusDeleteSkipped
 	switch {
-	case ev.op.skipped(ev.repo.name), ev.entry.Status == types.ResourceStatusDeleteSkipped:
+	case skipped && !ev.stack.Forced: // a forced deletion also skips what it has tried to delete
 		f.Change = fate.Untouched
 	case ev.stack.Deleting():
 		f, err = ev.inDeletion(ctx)

@@ -179,8 +179,7 @@ func bothReleases(t *testing.T, test func(w *shop)) {
 	t.Run("now", func(t *testing.T) { harness.BothWays(t, inShop(func(w *shop) { w.deploy(web); test(w) })) })
 	t.Run("0.1.0", func(t *testing.T) {
 		harness.BothWays(t, inShop(func(w *shop) {
-			// That id is still issued for a repository that cannot be seen.
-			stop := w.Fail("ecr:DescribeRepositories", sandbox.Error{Code: "RepositoryNotFoundException"})
+			stop := issueShortIDs(w.World)
 			w.deploy(web)
 			stop()
 			harness.Want(w.World, "the id", w.Last().PhysicalID, "ecr-auto-delete:web:Delete:Delete")

@@ -39,6 +39,7 @@ func drawStep(t *rapid.T) step {
 	s := step{
 		Shape: shape{
 			repository:     pick("repository", "web", "web", "api", "web", "api", "third", ""),
+			logicalID:      pick("logicalID", "", "", "", "", "", "Again"),
 			deletionPolicy: pick("deletionPolicy", "", "", "Retain", "Delete", "RetainExceptOnCreate", "!Ref Policy"),
 			replacePolicy:  pick("replacePolicy", "", "", "Retain", "Delete", "!Ref Policy"),
 			cleaner:        pick("cleaner", "", "", "", "", "Janitor", "-"),
@@ -79,10 +80,14 @@ func TestRandomHistories(t *testing.T) {
 	outcomes := map[string]int{}
 	rapid.Check(t, func(rt *rapid.T) {
 		quirks, steps := drawQuirks(rt), rapid.SliceOfN(rapid.Custom(drawStep), 3, 9).Draw(rt, "steps")
+		shortIDs := rapid.IntRange(0, 3).Draw(rt, "shortIDs") == 3
 		rapid.SyncTest(rt, func(rt *rapid.T) {
 			w := harness.New(rt)
 			defer w.Wait()
 			w.Quirks, w.CleanupPause = quirks, 20*time.Second
+			if shortIDs {
+				issueShortIDs(w)
+			}
 			newPlayer(w).play(steps)
 			for _, x := range w.Exchanges() {
 				wantOneAnswer(w, x)
@@ -117,18 +122,24 @@ type player struct {
 	// tried is a deletion begun, refused one that images stopped, and released a Delete of our resource.
 	tried, refused, released map[string]bool
 	foreign                  map[string]bool
+	creator                  map[string]string
 	story                    []string
 }
 
 func newPlayer(w *harness.World) *player {
-	p := &player{shop: newShop(w), foreign: map[string]bool{}}
+	p := &player{shop: newShop(w), foreign: map[string]bool{}, creator: map[string]string{}}
 	w.Watch(func(_ string, e sandbox.Event) {
 		p.story = append(p.story, e.LogicalID+" "+e.Status+" "+strings.TrimPrefix(e.PhysicalID, sandbox.StackID(harness.Stack)))
 		switch id := strings.Split(e.PhysicalID, ":"); {
+		case strings.HasSuffix(e.Status, "ATE_IN_PROGRESS"):
+			if count, exists := w.Images(e.PhysicalID); exists && count == 0 {
+				p.creator[e.PhysicalID] = e.LogicalID
+			}
 		case e.Status == "DELETE_IN_PROGRESS":
 			p.tried[e.PhysicalID] = true
 		case e.Status == "DELETE_FAILED" && strings.Contains(e.Reason, "images"):
-			p.refused[e.PhysicalID] = true
+			// A logical id whose own repository was deleted by hand may share a name with one that is in use.
+			p.refused[e.PhysicalID] = p.refused[e.PhysicalID] || p.creator[e.PhysicalID] == e.LogicalID
 		case e.Status == "DELETE_COMPLETE" && id[0] == "ecr-auto-delete":
 			p.released[id[1]] = true
 			p.story = append(p.story, "  "+w.Last().Reason)

@@ -2,8 +2,10 @@ package ecrautodelete_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,7 +16,7 @@ import (
 	"stackhand/internal/resource/ecrautodelete"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, 250) }
+func TestMain(m *testing.M) { harness.Main(m, 120) }
 
 // pushed is how many images a repository gets as soon as a stack creates it.
 const pushed = 3
@@ -160,5 +162,21 @@ func (w *shop) onEvent(status string, do func()) {
 		if e.LogicalID == "Cleaner" && e.Status == status {
 			do()
 		}
+	})
+}
+
+// issueShortIDs makes the function issue ids as 0.1.0 did, which it does for a repository that it cannot see.
+func issueShortIDs(w *harness.World) (stop func()) {
+	var deleting atomic.Bool
+	w.Watch(func(_ string, e sandbox.Event) {
+		if e.PhysicalID == sandbox.StackID(harness.Stack) && strings.HasSuffix(e.Status, "_IN_PROGRESS") {
+			deleting.Store(e.Status != "CREATE_IN_PROGRESS" && e.Status != "UPDATE_IN_PROGRESS")
+		}
+	})
+	return w.Intercept("ecr:DescribeRepositories", func(context.Context, sandbox.Call) error {
+		if deleting.Load() {
+			return nil
+		}
+		return &sandbox.Error{Code: "RepositoryNotFoundException"}
 	})
 }
