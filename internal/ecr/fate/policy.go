@@ -14,7 +14,7 @@ import (
 const (
 	// RepositoryType is a repository's type in a template.
 	RepositoryType = "AWS::ECR::Repository"
-	// ConsentTag, set to a stack's name, lets that stack empty a repository that it does not own.
+	// ConsentTag lets the stack that it names empty a repository that it does not own.
 	ConsentTag = "stackhand:auto-delete-images"
 )
 
@@ -87,12 +87,12 @@ func (c Change) InCleanup(newStack bool) bool {
 // these policies in the change, Retain if it does not, and otherwise Unknown.
 func (p Policies) Under(change Change) Policy {
 	policy := p.Deletion
-	switch {
-	case change == Unclear:
+	switch change {
+	case Unclear:
 		return Unknown
-	case change == Untouched:
+	case Untouched:
 		return Retain
-	case change == Replacement, change == RolledBackReplacement:
+	case Replacement, RolledBackReplacement:
 		policy = p.Replace
 	}
 	switch {

@@ -121,13 +121,13 @@ func TestACrowdRollsBackAndItsWatchersStarveNobody(t *testing.T) {
 		for next := time.Now().Add(2 * w.CleanupPause); time.Now().Before(next); time.Sleep(20 * time.Second) {
 			// Another stack shares the account's limit, and its Delete reads events too.
 			req := harness.From("other", deleteRequest("ecr-auto-delete:theirs:Unknown:Unknown"))
-			w.Within(10*time.Second, func() { w.Succeeds(req) })
+			w.Within(5*time.Second, func() { w.Succeeds(req) })
 		}
 		for i := range cleaners {
 			left, _ := w.Images(fmt.Sprint("repo", i))
 			harness.Want(w.World, "images left", left, 0)
 		}
 		w.show(sandbox.StackEvent(harness.Stack, "UPDATE_COMPLETE"))
-		w.Within(3*time.Minute, w.Wait)
+		w.Within(2*time.Minute, w.Wait)
 	}))
 }

@@ -60,17 +60,6 @@ func (w *shop) locally() {
 	}
 }
 
-// editRepoEvents rewrites the repository's events just before our Delete is sent.
-func (w *shop) editRepoEvents(edit func(e *sandbox.Event)) {
-	w.editOnDelete(func(r *sandbox.Records) {
-		for i := range r.Events {
-			if r.Events[i].LogicalID == "Repo" {
-				edit(&r.Events[i])
-			}
-		}
-	})
-}
-
 func (w *shop) editOnDelete(edit func(r *sandbox.Records)) {
 	w.onEvent("DELETE_IN_PROGRESS", func() { w.EditRecords(harness.Stack, edit) })
 }

@@ -48,7 +48,7 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 	case missing(err):
 		return answer(req, "missing", fmt.Sprintf("repository %q does not exist", id.repository)), nil
 	case err != nil:
-		return customresource.Result{}, fmt.Errorf("kept the images in %q, since the records cannot be read: %w", id.repository, err)
+		return customresource.Result{}, fmt.Errorf("kept the images in %q, since the repository or the records cannot be read: %w", id.repository, err)
 	case action == fate.Keep:
 		return answer(req, "kept", fmt.Sprintf("kept the images in %q: %s", id.repository, why)), nil
 	case action == fate.Defer:

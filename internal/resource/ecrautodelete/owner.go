@@ -72,11 +72,11 @@ func findAcquisition(events iter.Seq2[stackrecord.Event, error], repo repository
 	// updated is a logical id that had the name once the repository existed.
 	var updated string
 	latestOperation := true
-	found := func(logicalID string, how origin) (acquisition, error) {
+	found := func(logicalID string, how origin) acquisition {
 		if !latestOperation {
 			how = existing
 		}
-		return acquisition{logicalID: logicalID, origin: how}, nil
+		return acquisition{logicalID: logicalID, origin: how}
 	}
 	for e, err := range events {
 		before := e.Time.Before(repo.created)
@@ -87,12 +87,12 @@ func findAcquisition(events iter.Seq2[stackrecord.Event, error], repo repository
 			updated, latestOperation = "", latestOperation && !e.BeginsOperation()
 		case e.LogicalID == updated && e.Status == types.ResourceStatusUpdateInProgress && e.PhysicalID != repo.name && !e.Time.After(repo.created):
 			// The repository came to exist while that logical id was moving to its name.
-			return found(updated, replacement)
+			return found(updated, replacement), nil
 		case before || !lists(e.Resource, repo.name):
 		case e.Status == types.ResourceStatusCreateComplete:
-			return found(e.LogicalID, created)
+			return found(e.LogicalID, created), nil
 		case e.Status == types.ResourceStatusImportComplete:
-			return found(e.LogicalID, existing)
+			return found(e.LogicalID, existing), nil
 		case e.Status == types.ResourceStatusUpdateInProgress, e.Status == types.ResourceStatusUpdateComplete:
 			updated = e.LogicalID
 		}
