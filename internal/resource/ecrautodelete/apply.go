@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
@@ -77,7 +76,7 @@ func (r *resource) survey(ctx context.Context, req request, old physicalID) (sur
 		return err
 	}}
 	if stack != nil { // a local run may have none
-		readTemplate := sync.OnceValues(func() (template, error) { return r.readTemplate(ctx, stack) })
+		readTemplate := once(func() (template, error) { return r.readTemplate(ctx, stack) })
 		reads = append(reads,
 			func(context.Context) (err error) { shown, err = readTemplate(); return err },
 			func(ctx context.Context) (err error) {

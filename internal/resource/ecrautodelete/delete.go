@@ -41,8 +41,7 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 		action, why, err = ev.decide(ctx, unreadable)
 	}
 	if err == nil && action == fate.Empty {
-		// What was read shows this request's operation only if that is still under way.
-		err = errors.Join(unlisted, req.Confirm(ctx))
+		err = unlisted
 	}
 	switch {
 	case missing(err):
@@ -56,6 +55,9 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 		result.Watch = true
 		return result, nil
 	}
+	// What was read shows this request's operation only if that is still under way.
+	confirm := once(func() (struct{}, error) { return struct{}{}, req.Confirm(ctx) })
+	images.permit = func() error { _, err := confirm(); return err }
 	if err := r.empty(ctx, req, ev.repo, images); err != nil {
 		return customresource.Result{}, err
 	}

@@ -36,6 +36,8 @@ type emptier struct {
 	statuses []types.ImageStatusFilter
 	// first is the prefetched first page, until the first pass takes it.
 	first *ecr.DescribeImagesOutput
+	// permit comes before each deletion, while the listing carries on.
+	permit func() error
 	// check fails if the name is no longer that of the repository to empty.
 	check func(context.Context) error
 }
@@ -43,7 +45,7 @@ type emptier struct {
 func (r *resource) newEmptier(req request, name string) *emptier {
 	return &emptier{
 		ecr: r.ecr, name: name, arn: req.Stack.RepositoryARN(name), deleted: req.Memo(imagesDeleted),
-		statuses: []types.ImageStatusFilter{types.ImageStatusFilterAny},
+		statuses: []types.ImageStatusFilter{types.ImageStatusFilterAny}, permit: func() error { return nil },
 	}
 }
 

@@ -48,8 +48,8 @@ func TestEmptiesWithTheFewestCalls(t *testing.T) {
 				w.PushPlain("web", test.images)
 				before := w.Calls("cloudformation:") + w.Calls("ecr:DescribeRepositories")
 				w.wantEmptied(test.images)
-				// Two admit the request, four read the records and the repository, and one confirms.
-				harness.Want(w.World, "other calls", w.Calls("cloudformation:")+w.Calls("ecr:DescribeRepositories")-before, 7)
+				// Two admit the request, four read the records and the repository, and one confirms before any deletion.
+				harness.Want(w.World, "other calls", w.Calls("cloudformation:")+w.Calls("ecr:DescribeRepositories")-before, 6+min(test.images, 1))
 				if lists, deletes := w.Calls("ecr:DescribeImages"), w.Calls("ecr:BatchDeleteImage"); lists != test.lists || deletes != test.deletes {
 					t.Errorf("made %d listings and %d deletions, want %d and %d", lists, deletes, test.lists, test.deletes)
 				}

@@ -3,7 +3,6 @@ package ecrautodelete
 import (
 	"cmp"
 	"context"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
@@ -36,7 +35,7 @@ func (ev *evidence) read(ctx context.Context) (err error) {
 	if ev.stack.RollingBack() && !ev.id.short() && !ev.stack.DisableRollback {
 		limit = recordsPerPage // the id says what the operation did
 	}
-	readTemplate := sync.OnceValues(func() (template, error) { return ev.readTemplate(ctx, ev.stack) })
+	readTemplate := once(func() (template, error) { return ev.readTemplate(ctx, ev.stack) })
 	return parallel.Do(ctx,
 		func(context.Context) (err error) { ev.template, err = readTemplate(); return err },
 		func(ctx context.Context) (err error) {

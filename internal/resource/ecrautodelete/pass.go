@@ -105,6 +105,9 @@ func (p *pass) start(batches *parallel.Group, digests []string) {
 }
 
 func (p *pass) deleteBatch(ctx context.Context, digests []string) error {
+	if err := p.permit(); err != nil {
+		return err
+	}
 	ids := make([]types.ImageIdentifier, len(digests))
 	for i := range digests {
 		ids[i].ImageDigest = &digests[i]
