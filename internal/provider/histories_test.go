@@ -2,8 +2,12 @@ package provider_test
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,6 +16,7 @@ import (
 
 	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/iam/sharedpolicy"
 	"stackhand/internal/provider"
 )
 
@@ -38,15 +43,16 @@ func seconds(t *rapid.T, label string, choices ...time.Duration) time.Duration {
 	return rapid.SampledFrom(choices).Draw(t, label) * time.Second
 }
 
+func drawFault(t *rapid.T) fault {
+	return fault{Kind: rapid.SampledFrom([]string{"outage", "throttling", "hang", "lost reply", "lost reply"}).Draw(t, "kind"), For: seconds(t, "for", 0, 3, 8)}
+}
+
 func drawStep(t *rapid.T) step {
-	faults := rapid.Custom(func(t *rapid.T) fault {
-		return fault{Kind: rapid.SampledFrom([]string{"outage", "throttling", "hang", "lost reply", "lost reply"}).Draw(t, "kind"), For: seconds(t, "for", 0, 3, 8)}
-	})
 	return step{
 		Version: version(rapid.IntRange(int(first), int(moved)).Draw(t, "version")),
 		Ending:  rapid.SampledFrom([]string{"", "", "rollback", "rollback", "cancel", "delete"}).Draw(t, "ending"),
 		Queued:  seconds(t, "queued", 0, 2, 5, 6, 7, 30),
-		Faults:  rapid.MapOfN(rapid.Int64Range(1, 40), faults, 0, 6).Draw(t, "faults"),
+		Faults:  rapid.MapOfN(rapid.Int64Range(1, 40), rapid.Custom(drawFault), 0, 6).Draw(t, "faults"),
 		Echoes:  rapid.SliceOfN(rapid.IntRange(-20, 20), 0, 8).Draw(t, "echoes"),
 	}
 }
@@ -60,14 +66,51 @@ func TestRandomHistoriesUnderFaults(t *testing.T) {
 		flip := func(label string) bool { return rapid.Bool().Draw(rt, label) }
 		quirks := sandbox.Quirks{SwappedUpdate: flip("swapped"), ListsRemoved: flip("listsRemoved"), EventsLackProperties: flip("noProperties")}
 		lag, timeout := seconds(rt, "lag", 0, 0, 15), seconds(rt, "timeout", 900, 45)
+		lagging := rapid.SampledFrom([]string{"", "", "", "DescribeStacks", "DescribeStackResource", "DescribeStackEvents"}).Draw(rt, "lagging")
 		steps := rapid.SliceOfN(rapid.Custom(drawStep), 2, 6).Draw(rt, "steps")
 		rapid.SyncTest(rt, func(rt *rapid.T) {
 			w := harness.New(rt)
 			defer w.Wait()
 			w.Quirks, w.Lag = quirks, lag
 			w.Configure(harness.Provider{Timeout: timeout})
-			play(newStack(w, resource.Type), steps)
+			s := newStack(w, resource.Type)
+			if lagging != "" {
+				s.Pace = 3 * time.Second
+				s.lagRecords(8*time.Second, lagging)
+			}
+			play(s, steps)
 			wantSoundAnswers(w)
+		})
+	})
+}
+
+// Several stacks add a statement to one policy at once, and one removes its own again.
+func TestStacksThatShareAPolicyUnderFaults(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		resourceType := rapid.SampledFrom(slices.Sorted(maps.Keys(sharers))).Draw(rt, "resource")
+		lag, timeout := seconds(rt, "lag", 0, 15), seconds(rt, "timeout", 900, 45)
+		faults := rapid.MapOfN(rapid.Int64Range(1, 60), rapid.Custom(drawFault), 0, 10).Draw(rt, "faults")
+		rapid.SyncTest(rt, func(rt *rapid.T) {
+			w := harness.New(rt)
+			w.Lag = lag
+			w.Configure(harness.Provider{Timeout: timeout})
+			s := newStack(w, resourceType)
+			inject(s, faults)
+			var stacks sync.WaitGroup
+			for i := range 3 {
+				req := harness.From(fmt.Sprint("stack", i), s.create(first))
+				stacks.Go(func() {
+					if id := w.Succeeds(req).PhysicalID; i == 1 {
+						w.Succeeds(harness.DeleteOf(req, id))
+					}
+				})
+			}
+			stacks.Wait()
+			wantSoundAnswers(w)
+			for i := range 3 {
+				sid := sharedpolicy.Sid("", sandbox.StackID(fmt.Sprint("stack", i)), logicalID)
+				harness.Want(w, fmt.Sprint("stack", i, " has its statement"), strings.Contains(sharers[resourceType].read(w), sid), i != 1)
+			}
 		})
 	})
 }

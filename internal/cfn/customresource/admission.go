@@ -20,6 +20,7 @@ const (
 	// towards maxLooks, so that throttling cannot use the allowance up.
 	maxLooks     = 60
 	lookInterval = 500 * time.Millisecond
+	maxLag       = maxLooks * lookInterval
 	// Every deepLook-th look may read the whole operation's events.
 	deepLook = 10
 )

@@ -213,3 +213,17 @@ func TestLocalRunsNeedNoStack(t *testing.T) {
 		w.want(cfn.StatusSuccess, "widget:a", "")
 	})
 }
+
+// Such an event might be that of the Update before, in records that lag.
+func TestAnUpdateThatIsSentLongAfterItsEventWaitsOutTheLagOnce(t *testing.T) {
+	for queued, limit := range map[time.Duration]time.Duration{0: 31 * time.Second, time.Minute: time.Second} {
+		inWorld(t, func(w *world) {
+			w.Expect(update)
+			time.Sleep(10 * time.Second)
+			x, err := w.Prepare(update)
+			w.Must(err)
+			time.Sleep(queued)
+			w.Within(limit, func() { w.Must(w.Deliver(x)); w.want(cfn.StatusSuccess, "widget:a", "") })
+		})
+	}
+}

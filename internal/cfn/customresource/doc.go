@@ -3,7 +3,7 @@
 // looks at AWS and makes it so.
 //
 // The engine checks properties, admits only the request that CloudFormation is
-// waiting for (admission.go), outlasts passing faults across invocations
-// (run.go, hop.go), decides which errors fail a stack and which are warnings
-// (lifecycle.go), and delivers one timely answer (deliver.go).
+// waiting for (admission.go, look.go), outlasts passing faults across
+// invocations (run.go, hop.go), decides which errors fail a stack and which are
+// warnings (lifecycle.go), and delivers one timely answer (deliver.go).
 package customresource

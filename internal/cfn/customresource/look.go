@@ -70,7 +70,7 @@ func (a *admission) read(ctx context.Context, deep bool) (verdict, error) {
 
 	if a.awaits(a.entry) && a.entry.Time.Before(a.sent.Add(datePrecision)) && !a.mayPredateUpdate() {
 		// The entry is enough. But whoever reads the events must not be shown an earlier request's.
-		patience := wait.For{What: "the stack's events to show this request", Every: lookInterval, Limit: maxLooks * lookInterval}
+		patience := wait.For{What: "the stack's events to show this request", Every: lookInterval, Limit: maxLag}
 		stack.History = a.records.HistoryThrough(a.id, a.shown.Add(-datePrecision), patience)
 	} else if seen, err := a.searchEvents(ctx, deep); seen != awaited {
 		return seen, err
@@ -126,7 +126,7 @@ func (a *admission) searchEvents(ctx context.Context, deep bool) (verdict, error
 
 // mayPredateUpdate reports whether the records may be showing the Update before this one.
 func (a *admission) mayPredateUpdate() bool {
-	return a.event.RequestType == cfn.RequestUpdate && a.shown.Before(a.sent.Add(-maxSendDelay))
+	return a.event.RequestType == cfn.RequestUpdate && a.shown.Before(a.sent.Add(-maxSendDelay)) && time.Since(a.sent) < maxLag
 }
 
 // entryDisagrees reports whether the entry is ahead of the events that show the

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,8 +24,8 @@ type watchedWidget struct {
 	until time.Time
 	err   error
 	// invocations is its memo, as of the last one that watched.
-	invocations int64
-	finished    bool
+	invocations atomic.Int64
+	finished    atomic.Bool
 }
 
 func (w *watchedWidget) Delete(ctx context.Context, req request) (customresource.Result, error) {
@@ -34,11 +35,11 @@ func (w *watchedWidget) Delete(ctx context.Context, req request) (customresource
 }
 
 func (w *watchedWidget) Watch(ctx context.Context, req request) error {
-	if w.invocations = req.Memo("invocations").Add(1); req.Confirm(ctx) == nil {
+	if w.invocations.Store(req.Memo("invocations").Add(1)); req.Confirm(ctx) == nil {
 		panic("a watcher was confirmed")
 	}
 	err := wait.For{What: "the show to end", Every: time.Minute}.Until(ctx, func(context.Context) (bool, error) { return time.Now().After(w.until), w.err })
-	w.finished = err == nil
+	w.finished.Store(err == nil)
 	return err
 }
 
@@ -56,8 +57,8 @@ func TestAWatcherHopsPastServiceTimeout(t *testing.T) {
 		watched := w.watchFor(100 * time.Minute)
 		w.Within(time.Second, func() { w.ask(remove) })
 		w.want(cfn.StatusSuccess, "widget:old", "")
-		harness.Want(w.World, "finished", watched.finished, true)
-		harness.Want(w.World, "invocations", watched.invocations, 7)
+		harness.Want(w.World, "finished", watched.finished.Load(), true)
+		harness.Want(w.World, "invocations", watched.invocations.Load(), 7)
 		harness.Want(w.World, "Deletes", len(w.seen), 1)
 	})
 }
@@ -91,6 +92,6 @@ func TestNothingIsWatchedAfterAFailure(t *testing.T) {
 		watched := w.watchFor(time.Minute)
 		w.Fails(widgetRequest(cfn.RequestDelete, `{"Name": "a", "Tags": "`+strings.Repeat("x", 4096)+`"}`))
 		w.Wait()
-		harness.Want(w.World, "invocations", watched.invocations, 0)
+		harness.Want(w.World, "invocations", watched.invocations.Load(), 0)
 	})
 }

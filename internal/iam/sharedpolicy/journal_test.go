@@ -25,13 +25,19 @@ func TestARefusalDoesNotHideAnEarlierWriteThatLandedUnheard(t *testing.T) {
 		text, writes := theirs, 0
 		p := stored(&text)
 		p.Journal = &journal{}
+		unheard, shows := "", time.Now().Add(state.MaxLag/2)
+		p.Read = func(context.Context) (string, error) {
+			if unheard != "" && time.Now().After(shows) {
+				text, unheard = unheard, ""
+			}
+			return text, nil
+		}
 		unlucky := p
 		unlucky.Write = func(_ context.Context, doc *sharedpolicy.Document) error {
 			if writes++; writes > 1 {
 				return errors.New("refused")
 			}
-			written := doc.String()
-			time.AfterFunc(state.MaxLag/2, func() { text = written })
+			unheard = doc.String()
 			return awscall.MarkPassing(&smithy.OperationError{Err: errors.New("no reply")})
 		}
 		if put(t.Context(), unlucky, "First", nil) == nil {
