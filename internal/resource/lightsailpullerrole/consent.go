@@ -2,9 +2,6 @@ package lightsailpullerrole
 
 import (
 	"context"
-	"errors"
-	"slices"
-	"strings"
 
 	"stackhand/internal/base/awscall"
 	"stackhand/internal/cfn/consent"
@@ -12,44 +9,48 @@ import (
 	"stackhand/internal/state"
 )
 
-// needsConsent reports whether the request newly asks for DeactivateOnDelete.
-// Turning a role on takes nothing away from anyone, so it needs none.
-func needsConsent(req request, claimed Need) bool {
-	had := req.PhysicalID == idPrefix+req.Properties.ServiceName && req.Previous().DeactivateOnDelete && !claimed.Refused
-	return req.Properties.DeactivateOnDelete && !had && !req.RollingBack
+// allowsTurningOff is false for a service that has taken over the name since
+// the claim was written. A claim from 0.1.0, or none, leaves it to the properties.
+func (n Need) allowsTurningOff(s containerservice.Service) bool {
+	return !n.KeepOn && (n.ServiceCreated == 0 || n.ServiceCreated == s.Created.UnixMilli())
 }
 
-// checkConsent fails unless the stack owns the service, or is let into it.
-func (r resource) checkConsent(ctx context.Context, req request) error {
+// checkConsent fails if the request newly asks for DeactivateOnDelete, on a
+// service that the stack neither owns nor is let into. Turning a role on takes
+// nothing away from anyone, so that needs no consent.
+func (r resource) checkConsent(ctx context.Context, req request, claimed Need) error {
+	if !req.Properties.DeactivateOnDelete || req.RollingBack {
+		return nil
+	}
 	s, err := containerservice.Get(ctx, r.lightsail, req.Properties.ServiceName)
-	if err == nil {
-		err = consent.Check(ctx, r.stacks, req, s.Target())
+	if err != nil {
+		return err
 	}
-	if awscall.Lasting(err) {
-		return errors.Join(err, r.noteRefusal(ctx, req))
+	if req.PhysicalID == idPrefix+s.Name && req.Previous() == req.Properties && claimed.allowsTurningOff(s) {
+		return nil
 	}
-	return err
-}
-
-// noteRefusal marks the resource's claims. With rollback disabled no Update
-// takes the refused properties back, so the Delete may arrive with them.
-func (r resource) noteRefusal(ctx context.Context, req request) error {
-	services := []string{req.Properties.ServiceName}
-	if req.PhysicalID != "" && !req.Previous().DeactivateOnDelete {
-		services = append(services, strings.TrimPrefix(req.PhysicalID, idPrefix))
-	}
-	for _, service := range slices.Compact(services) {
-		err := r.store.Hold(ctx, leaseName(service), req.Confirm, func(ctx context.Context, lease *state.Lease) error {
-			need, found, err := r.claims.Get(ctx, claimName(service, req))
-			if !found || err != nil {
-				return err
-			}
-			need.Refused = true
-			return r.claims.Claim(ctx, lease, claimName(service, req), need)
-		})
-		if err != nil {
+	// With rollback disabled, a retry or a Delete may bring these properties however
+	// this request ends. So the claim says to keep the role on until the request succeeds.
+	if claimed != (Need{}) && !claimed.KeepOn {
+		claimed.KeepOn = true
+		if err := r.store.Hold(ctx, leaseName(s.Name), req.Confirm, func(ctx context.Context, lease *state.Lease) error {
+			return r.claims.Claim(ctx, lease, claimName(s.Name, req), claimed)
+		}); err != nil {
 			return err
 		}
 	}
-	return nil
+	return consent.Check(ctx, r.stacks, req, s.Target())
+}
+
+// mayTurnOff reports whether the resource's claim lets its Delete turn the role off.
+func (r resource) mayTurnOff(ctx context.Context, req request, service string) (bool, error) {
+	claimed, _, err := r.claims.Get(ctx, claimName(service, req))
+	if claimed.KeepOn || err != nil && !awscall.Lasting(err) {
+		return false, err
+	}
+	s, err := containerservice.Get(ctx, r.lightsail, service)
+	if awscall.Lasting(err) {
+		return true, nil // so that the claim goes, and turnOff reports the error
+	}
+	return claimed.allowsTurningOff(s), err
 }

@@ -2,6 +2,7 @@ package lightsailpullerrole_test
 
 import (
 	"testing"
+	"time"
 
 	"stackhand/internal/cfn/consent"
 	"stackhand/internal/dev/harness"
@@ -37,6 +38,34 @@ func TestARefusedDeactivateOnDeleteNeverTurnsARoleOff(t *testing.T) {
 			w.Succeeds(keep)
 			w.Fails(harness.UpdateOf(keep, invalid, pullerID), "invalid properties")
 			w.Succeeds(harness.DeleteOf(invalid, pullerID))
+		},
+		"an invalid Update, mended and never rolled back": func(w *world) {
+			invalid := harness.Create(keep.ResourceType, "Role", `{"ServiceName": "web", "DeactivateOnDelete": "true", "Typo": ""}`)
+			w.Succeeds(keep)
+			w.Fails(harness.UpdateOf(keep, invalid, pullerID), "invalid properties")
+			w.Fails(harness.UpdateOf(invalid, deactivate, pullerID), refused)
+			w.Succeeds(harness.DeleteOf(deactivate, pullerID))
+		},
+		"an Update whose check ran out of time, never rolled back": func(w *world) {
+			w.Succeeds(keep)
+			w.Fail("cloudformation:ListStackResources", sandbox.Error{Code: "ServiceUnavailable", Status: 503})
+			hurried := harness.Create(keep.ResourceType, "Role", `{"ServiceName": "web", "DeactivateOnDelete": "true", "ServiceTimeout": "60"}`)
+			w.Fails(harness.UpdateOf(keep, hurried, pullerID), "ServiceTimeout")
+			w.Succeeds(harness.DeleteOf(hurried, pullerID))
+		},
+		"a move that is allowed but fails, never rolled back": func(w *world) {
+			w.Succeeds(keep)
+			w.TagService("api", consent.DeployTag, harness.Stack)
+			w.Configure(harness.Provider{Prefix: "web"})
+			w.Fails(harness.UpdateOf(keep, moved, pullerID), "ServicePrefix")
+			w.Succeeds(harness.DeleteOf(moved, pullerID))
+		},
+		"an Update from 0.1.0, tried again and never rolled back": func(w *world) {
+			w.PutItem("puller-role", "web#"+sandbox.StackID(harness.Stack)+"#Role", `{"logicalId": "Role"}`)
+			w.Fails(harness.UpdateOf(keep, moved, pullerID), refused)
+			w.Fails(harness.UpdateOf(moved, deactivate, pullerID), refused)
+			w.Fails(harness.UpdateOf(deactivate, deactivate, pullerID), refused)
+			w.Succeeds(harness.DeleteOf(deactivate, pullerID))
 		},
 		"a move, rolled back": func(w *world) {
 			w.Succeeds(keep)
@@ -91,4 +120,29 @@ func TestAnUntaggedPullerKeepsTheDeactivateOnDeleteThatItHad(t *testing.T) {
 		w.Destroy(sandbox.Deletion{})
 		harness.Want(w, "the role is on", w.PullerOn("web"), false)
 	})
+}
+
+func TestDeactivateOnDeleteDoesNotFollowItsNameToAnotherService(t *testing.T) {
+	deactivate := harness.Puller("Role", "web", true)
+	for name, first := range map[string]func(w *world){
+		"at once": func(*world) {},
+		"after an update": func(w *world) {
+			w.Fails(harness.UpdateOf(deactivate, deactivate, pullerID), refused)
+			w.Succeeds(harness.RollbackOf(deactivate, deactivate, pullerID))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.BothWays(t, func(w *world) {
+				w.ContainerService("web")
+				w.Succeeds(deactivate)
+				w.RemoveService("web")
+				time.Sleep(time.Minute)
+				w.CreateService("web")
+				w.SwitchPuller("web", true)
+				first(w)
+				w.Succeeds(harness.DeleteOf(deactivate, pullerID))
+				harness.Want(w, "the new service's role is on", w.PullerOn("web"), true)
+			})
+		})
+	}
 }

@@ -58,20 +58,21 @@ func (resource) Issued(physicalID string) bool { return strings.HasPrefix(physic
 // Apply turns the role on if it is off, and claims it for this resource.
 func (r resource) Apply(ctx context.Context, req request) (customresource.Result, error) {
 	service := req.Properties.ServiceName
-	need := Need{Owner: state.Owner{StackID: req.Stack.ARN, LogicalID: req.LogicalID, PhysicalID: idPrefix + service}}
+	need := Need{Owner: state.Owner{StackID: req.Stack.ARN, LogicalID: req.LogicalID, PhysicalID: idPrefix + service}, KeepOn: !req.Properties.DeactivateOnDelete}
 	claimed, wasClaimed, _ := r.claims.Get(ctx, claimName(service, req)) // one that cannot be read is written afresh
-	if needsConsent(req, claimed) {
-		if err := r.checkConsent(ctx, req); err != nil {
-			return customresource.Result{}, err
-		}
+	if err := r.checkConsent(ctx, req, claimed); err != nil {
+		return customresource.Result{}, err
 	}
 
-	err := r.turnOn(ctx, service, req.Confirm, func(ctx context.Context, lease *state.Lease, roleARN string) error {
-		need.PrincipalARN = roleARN
+	err := r.turnOn(ctx, service, req.Confirm, func(ctx context.Context, lease *state.Lease, s containerservice.Service) error {
+		need.PrincipalARN, need.ServiceCreated = s.PullerARN, s.Created.UnixMilli()
+		if req.RollingBack { // its consent was not checked, so it must not take on a later service
+			need.ServiceCreated = cmp.Or(claimed.ServiceCreated, need.ServiceCreated)
+		}
 		return parallel.Do(ctx,
 			func(ctx context.Context) error { return r.claims.Claim(ctx, lease, claimName(service, req), need) },
 			func(ctx context.Context) error {
-				return containerservice.Pullers(r.store).Claim(ctx, lease, roleARN, containerservice.Puller{Service: service})
+				return containerservice.Pullers(r.store).Claim(ctx, lease, s.PullerARN, containerservice.Puller{Service: service})
 			},
 		)
 	})
@@ -87,14 +88,14 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 // no other resource needs the role.
 func (r resource) Delete(ctx context.Context, req request) (result customresource.Result, err error) {
 	service := cmp.Or(strings.TrimPrefix(req.PhysicalID, idPrefix), req.Properties.ServiceName)
-	// Invalid properties are those of an update that failed before its consent was checked.
-	deactivate := req.Properties.DeactivateOnDelete && req.Valid()
+	// Properties that are invalid, or name another service, are those of an update that failed.
+	deactivate := req.Properties.DeactivateOnDelete && req.Valid() && req.Properties.ServiceName == service
 	// Under the lease, a cancelled request has either written its claim or will not.
 	err = r.store.Hold(ctx, leaseName(service), req.Confirm, func(ctx context.Context, lease *state.Lease) error {
 		if deactivate {
-			// The claim stays, or a second delivery would not know. It stops counting once its resource has gone.
-			if need, _, err := r.claims.Get(ctx, claimName(service, req)); need.Refused || err != nil && !awscall.Lasting(err) {
-				deactivate = !need.Refused
+			// A claim that forbids it stays, for a second delivery to find. It stops counting once its resource has gone.
+			if allowed, err := r.mayTurnOff(ctx, req, service); !allowed || err != nil {
+				deactivate = err != nil
 				return err
 			}
 		}

@@ -28,7 +28,7 @@ func TestPullerAnswersWithTheARNAsSoonAsThereIsOne(t *testing.T) {
 		stack := sandbox.StackID(harness.Stack)
 		harness.Want(w, "the id", answer.PhysicalID, "lightsail-puller-role:web")
 		harness.Want(w, "the records", fmt.Sprint(w.Items("puller-role"), w.Items("puller-arn")),
-			`[web#`+stack+`#Role {"stackId":"`+stack+`","logicalId":"Role","physicalId":"lightsail-puller-role:web","principalArn":"`+roleARN+`"}] [`+roleARN+` {"service":"web"}]`)
+			`[web#`+stack+`#Role {"stackId":"`+stack+`","logicalId":"Role","physicalId":"lightsail-puller-role:web","principalArn":"`+roleARN+`","keepOn":true,"serviceCreated":946684800000}] [`+roleARN+` {"service":"web"}]`)
 	})
 }
 

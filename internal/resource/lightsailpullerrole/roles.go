@@ -30,8 +30,11 @@ var errNotNeeded = errors.New("no resource needs the role")
 type Need struct {
 	state.Owner
 	PrincipalARN string `json:"principalArn"`
-	// Refused is set while the resource's properties ask for a DeactivateOnDelete that it was refused.
-	Refused bool `json:"deactivateRefused,omitempty"`
+	// KeepOn is set unless a request with DeactivateOnDelete has succeeded. The
+	// properties cannot tell, since they may be those of an update that failed.
+	KeepOn bool `json:"keepOn,omitempty"`
+	// ServiceCreated, in Unix milliseconds, tells the service from a later one of the same name.
+	ServiceCreated int64 `json:"serviceCreated,omitempty"`
 }
 
 // Claims holds every Need, as SERVICE#STACKID#LOGICALID.
@@ -73,7 +76,7 @@ func (r *Roles) Restore(ctx context.Context, name string) error {
 		err = needed(ctx)
 	}
 	if err == nil {
-		err = r.turnOn(ctx, name, needed, func(context.Context, *state.Lease, string) error { return nil })
+		err = r.turnOn(ctx, name, needed, func(context.Context, *state.Lease, containerservice.Service) error { return nil })
 	}
 	if errors.Is(err, errNotNeeded) || errors.Is(err, awscall.ErrMissing) {
 		return nil
@@ -82,14 +85,14 @@ func (r *Roles) Restore(ctx context.Context, name string) error {
 }
 
 // turnOn waits until the role is on and has an ARN, then calls ready under the lease.
-func (r *Roles) turnOn(ctx context.Context, name string, confirm func(context.Context) error, ready func(ctx context.Context, lease *state.Lease, roleARN string) error) error {
+func (r *Roles) turnOn(ctx context.Context, name string, confirm func(context.Context) error, ready func(context.Context, *state.Lease, containerservice.Service) error) error {
 	if err := containerservice.CheckPrefix(name, r.prefix); err != nil {
 		return err
 	}
 	return r.whenSettled(ctx, name, func(ctx context.Context, _ containerservice.Service) (bool, error) {
 		return r.underLease(ctx, name, confirm, func(ctx context.Context, s containerservice.Service, lease *state.Lease) (bool, error) {
 			if s.PullerOn {
-				return true, ready(ctx, lease, s.PullerARN)
+				return true, ready(ctx, lease, s)
 			}
 			return false, r.set(ctx, s, true, lease)
 		})
