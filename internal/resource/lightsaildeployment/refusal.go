@@ -18,20 +18,18 @@ func explainRefusal(err error, s containerservice.Service, sent map[string]types
 	}
 	for _, c := range sent {
 		if len(c.Environment) > 0 {
-			return withoutMessage{cause: err, serviceARN: s.ARN}
+			return reworded{err, fmt.Sprintf("lightsail:CreateContainerServiceDeployment on %s: %s (Lightsail's message may quote an environment value, so read it in CloudTrail's event for this call)",
+				s.ARN, awscall.Code(err))}
 		}
 	}
 	return err
 }
 
-type withoutMessage struct {
-	cause      error
-	serviceARN string
+// reworded hides the text of an error that may quote a secret, but keeps its kind.
+type reworded struct {
+	cause error
+	text  string
 }
 
-func (e withoutMessage) Unwrap() error { return e.cause }
-
-func (e withoutMessage) Error() string {
-	return fmt.Sprintf("lightsail:CreateContainerServiceDeployment on %s: %s (Lightsail's message may quote an environment value, so read it in CloudTrail's event for this call)",
-		e.serviceARN, awscall.Code(e.cause))
-}
+func (e reworded) Error() string { return e.text }
+func (e reworded) Unwrap() error { return e.cause }

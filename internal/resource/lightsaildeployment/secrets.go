@@ -124,6 +124,9 @@ func (a *attempt) readParameter(ctx context.Context, p valuefrom.Parameter) (str
 		name = "/" + name
 	}
 	tags, err := a.parameters.ListTagsForResource(ctx, &ssm.ListTagsForResourceInput{ResourceType: ssmtypes.ResourceTypeForTaggingParameter, ResourceId: &name}, there)
+	if err != nil && p.Account == "" {
+		return "", explainBareName(err)
+	}
 	if err != nil {
 		return "", explainRead(err, "parameter", name)
 	}
@@ -181,6 +184,15 @@ func explainRead(err error, what, id string) error {
 		return fmt.Errorf("%s %q %w", what, id, awscall.ErrMissing)
 	}
 	return awscall.Explain(err, id)
+}
+
+// explainBareName quotes neither the name nor AWS's message. Any text passes
+// for a bare name, so it may be the secret's value, given by mistake.
+func explainBareName(err error) error {
+	if errors.Is(explainRead(err, "", ""), awscall.ErrMissing) {
+		return fmt.Errorf("the parameter that ValueFrom names %w: it takes a parameter's name or ARN, or a secret's ARN", awscall.ErrMissing)
+	}
+	return reworded{err, "ssm:ListTagsForResource on the parameter that ValueFrom names: " + cmp.Or(awscall.Code(err), "no reply")}
 }
 
 func ifSet(text string) *string {

@@ -78,7 +78,8 @@ func TestASecretThatCannotBeUsed(t *testing.T) {
 		"aws secretsmanager tag-resource --secret-id " + harness.SecretARN("theirs") + " --region us-east-1 --tags 'Key=stackhand:deploy,Value=blog shop'": harness.SecretARN("theirs"),
 		"aws ssm add-tags-to-resource --resource-type Parameter --resource-id /their/token":                                                                "/their/token",
 
-		`parameter "/no/where" does not exist`: "/no/where",
+		`parameter "/no/where" does not exist`: "arn:aws:ssm" + harness.Regional + "parameter/no/where",
+		"that ValueFrom names does not exist":  "hunter9", // a value, in place of its name
 		"that version of secret":               fullARN + ":::7",
 		`has no key "user"`:                    fullARN + ":user::",
 		"is not a JSON object":                 harness.SecretARN("shop/key") + ":user::",
@@ -197,6 +198,30 @@ func TestAfterARotation(t *testing.T) {
 				secrets.Put("/shop/token", "rotated")
 				test.then(w, secrets)
 				wantSecret(w, test.version, test.value)
+				wantNothingTold(w)
+			})
+		})
+	}
+}
+
+func TestAValueInTheWrongPlaceIsNotQuoted(t *testing.T) {
+	for _, members := range []string{
+		`"Environment": ["S=hunter1"]`,
+		`"Environment": "S=hunter1"`,
+		`"Environment": {"S": "hunter1"}`,
+		`"Environment": [{"Name": "S", "Value": "hunter1"}]`,
+		`"Environment": [{"Variable": "S", "Value": {"password": "hunter1"}}]`,
+		`"Environment": [{"Variable": "S", "Value": ["hunter1"]}]`,
+		`"Secrets": ["hunter1"]`,
+		`"Secrets": [{"Variable": "S", "Value": "hunter1"}]`,
+		`"Secrets": [{"Variable": "S", "ValueFrom": "hunter1 $%"}]`,
+		`"Secrets": [{"Variable": "S", "ValueFrom": "/hunter1+base64=="}]`,
+	} {
+		t.Run(members, func(t *testing.T) {
+			harness.Run(t, func(w *world) {
+				withSecrets(w)
+				w.Fail("ssm:", sandbox.Error{Code: "ValidationException", Message: "hunter1 is not a valid name"})
+				w.Fails(harness.Deployment("nginx", "", ", "+members))
 				wantNothingTold(w)
 			})
 		})
