@@ -17,6 +17,8 @@ const (
 	// clockSlack allows for the difference between two services' clocks.
 	clockSlack = time.Minute
 	entryPoll  = 3 * time.Second
+	// listLag is how long the resource list gets to catch up with the request.
+	listLag = 30 * time.Second
 )
 
 // Check returns the target's Refusal, unless its tag lets the stack in or the
@@ -33,7 +35,7 @@ func Check[P customresource.Properties](ctx context.Context, records *stackrecor
 		return err
 	}
 	if t.Kind.Type != "" {
-		if owned, err := owns(ctx, records, stack.ID, t); owned || err != nil {
+		if owned, err := owns(ctx, records, stack.ID, req.LogicalID, t); owned || err != nil {
 			return err
 		}
 	}
@@ -41,32 +43,45 @@ func Check[P customresource.Properties](ctx context.Context, records *stackrecor
 	return t.Refusal(cmp.Or(stack.RootName, stack.ID.Name))
 }
 
-// owns lists the stack's resources only as far as the target's entry.
+// owns reports whether the stack's resource list shows the target as its own.
 //
 // An entry that is in progress proves nothing yet. It may name somebody else's
 // target and be about to fail, or not name its own so far, since dependents
 // can start before CREATE_COMPLETE. So owns waits to see how it ends.
-func owns(ctx context.Context, records *stackrecord.Reader, stack stackrecord.ID, t Target) (bool, error) {
-	var unsettled []stackrecord.Resource
-	for entry, err := range records.EachResource(ctx, stack) {
-		switch {
-		case err != nil:
-			return false, err
-		case entry.Type != t.Kind.Type:
-		case proves(entry, t):
-			return true, nil
-		case inProgress(entry) && entry.PhysicalID == t.Name:
-			return endsUpOwning(ctx, records, stack, entry, t)
-		case inProgress(entry):
-			unsettled = append(unsettled, entry)
+func owns(ctx context.Context, records *stackrecord.Reader, stack stackrecord.ID, asker string, t Target) (owned bool, err error) {
+	patience := wait.For{What: "the stack's resource list to show " + asker, Every: entryPoll, Limit: listLag}
+	err = patience.Until(ctx, func(ctx context.Context) (upToDate bool, err error) {
+		var unsettled []stackrecord.Resource
+		for entry, err := range records.EachResource(ctx, stack) {
+			if err != nil {
+				return false, err
+			}
+			upToDate = upToDate || entry.LogicalID == asker && inProgress(entry)
+			if entry.Type != t.Kind.Type {
+				continue
+			}
+			if owned = proves(entry, t); owned {
+				return true, nil
+			}
+			if inProgress(entry) && entry.PhysicalID == t.Name {
+				unsettled, upToDate = []stackrecord.Resource{entry}, true
+				break // the other pages would cost a call each
+			}
+			if inProgress(entry) {
+				unsettled = append(unsettled, entry)
+			}
 		}
-	}
-	for _, entry := range unsettled {
-		if owned, err := endsUpOwning(ctx, records, stack, entry, t); owned || err != nil {
-			return owned, err
+		for _, entry := range unsettled {
+			if owned, err = endsUpOwning(ctx, records, stack, entry, t); owned || err != nil {
+				return true, err
+			}
 		}
+		return upToDate, nil
+	})
+	if errors.Is(err, wait.ErrGaveUp) {
+		return false, nil
 	}
-	return false, nil
+	return owned, err
 }
 
 func endsUpOwning(ctx context.Context, records *stackrecord.Reader, stack stackrecord.ID, entry stackrecord.Resource, t Target) (bool, error) {

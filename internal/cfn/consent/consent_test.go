@@ -157,3 +157,18 @@ func TestAHundredCreatesAtOnceInALargeStack(t *testing.T) {
 		t.Log(time.Since(start))
 	})
 }
+
+func TestAListThatLagsIsReadAgain(t *testing.T) {
+	harness.Run(t, func(w *world) {
+		w.Must(w.CreateRepository("web", nil))
+		var hidden []sandbox.Event
+		show := w.During("cloudformation:ListStackResources", time.Millisecond, func() {
+			w.EditRecords(harness.Stack, func(r *sandbox.Records) { hidden, r.Resources = r.Resources, nil })
+			time.Sleep(5 * time.Second)
+			w.EditRecords(harness.Stack, func(r *sandbox.Records) { r.Resources = hidden })
+		})
+		list(w, entry("web", "CREATE_COMPLETE"))
+		wantAllowed(w, true)
+		show()
+	})
+}
