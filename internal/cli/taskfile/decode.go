@@ -47,7 +47,7 @@ type place struct {
 	container int
 }
 
-// gap is a value that was left out, for a placeholder or for a reason.
+// gap is a value that cannot be relied on, because of a placeholder or for a reason.
 type gap struct {
 	place
 	placeholder, reason string
@@ -180,6 +180,9 @@ func (d *decoder) name(at place, text string, to reflect.Value) bool {
 	}
 	if at.section != "Environment" || strings.Contains(text, ":s3:::") {
 		text = d.unmask(at.field, text)
+	}
+	if stray := strayCharacter(at.field, text); stray != "" {
+		d.gaps = append(d.gaps, gap{place: at, reason: fmt.Sprintf("has %q, which no such name has: if it is part of a placeholder, write that as ${NAME} and pass --set NAME=VALUE", stray)})
 	}
 	to.SetString(text)
 	return true

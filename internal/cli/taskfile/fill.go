@@ -31,6 +31,9 @@ var (
 	// These would pass for an EFS id, and for the end of a secret's ARN.
 	crossedOut        = lazy(`^(fs(?:ap)?-[xX]{4,})$|:secret:[^:]+-([xX]{6})(?::|$)`)
 	placeholderOrWord = lazy(anyPlaceholder + `|\w+`)
+	// These are the parts of an image and of a secret's ARN that decide no grant.
+	imageTag, secretKey = lazy(`[:@][^/]*$`), lazy(`(:secret:[^:]*):.*`)
+	notInNames          = lazy(`[^\w/+=.@!:#-]`)
 )
 
 // exampleAccounts are used in documentation, and belong to nobody.
@@ -147,6 +150,24 @@ func (f *filler) unmask(field, value string) string {
 	})
 }
 
+// strayCharacter returns a character that the name in a field cannot have, or "".
+// It is most likely part of a placeholder of a kind that is not known here.
+func strayCharacter(field, value string) string {
+	value = placeholder().ReplaceAllString(value, "x")
+	switch field {
+	case "Image":
+		return notInNames().FindString(imageTag().ReplaceAllString(value, ""))
+	case "ValueFrom", "CredentialsParameter", "Group":
+		return notInNames().FindString(secretKey().ReplaceAllString(value, "$1"))
+	case "Value", "FileValue": // an object's key may have any character
+		if object, isS3 := strings.CutPrefix(value, "arn:aws:s3:::"); isS3 {
+			bucket, _, _ := strings.Cut(object, "/")
+			return notInNames().FindString(bucket)
+		}
+	}
+	return ""
+}
+
 func (f *filler) account(text string) string {
 	if text == "" || taskaccess.IsAccount(text) && text != f.example {
 		return text
@@ -162,6 +183,9 @@ func (f *filler) region(text string) string {
 }
 
 func (f *filler) fill(text, flag, value string) string {
+	if slices.Contains(slices.Collect(maps.Values(f.Set)), text) {
+		return text // a slip in --set is no mask, and is reported like any malformed ARN
+	}
 	if value == "" {
 		return f.leave(text, flag)
 	}

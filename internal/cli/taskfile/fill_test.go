@@ -23,6 +23,7 @@ func TestSetFillsEveryKindOfBracket(t *testing.T) {
 	for _, p := range []string{
 		"${ENV}", "${ENV:-dev}", "$ENV", "$(ENV)", "#{ENV}", "%{ENV}", "{ENV}", "{{ENV}}", "{{ .ENV | quote }}", "${{ ENV }}",
 		"{{ must_env `ENV` }}", `{{ env "ENV" "dev" }}`, "<ENV>", "<<ENV>>", "[ENV]", "[[ENV]]", "%ENV%", "@ENV@", "__ENV__", "ENV",
+		"%%ENV%%", "@@ENV@@", "##ENV##", "!!ENV!!", "((ENV))", "$${ENV}", "{{{ENV}}}", "<%= ENV %>",
 	} {
 		for _, form := range []string{`[{"image": "a", "secrets": [{"valueFrom": "/%s/a"}]}]`, "- image: a\n  secrets:\n    - valueFrom: /%s/a"} {
 			text := fmt.Sprintf(form, p)
@@ -89,5 +90,30 @@ containerDefinitions[1].secrets holds the placeholder ${secrets}, so its grant i
 	file := read(t, text, taskfile.Values{Set: map[string]string{"sidecar": `{"image": "a"}`, "secrets": `[{"valueFrom": "/a"}]`, "variables": "[]"}})
 	if file.Problems != nil || file.ContainerDefinitions[1].Secrets[0].ValueFrom != "/a" {
 		t.Errorf("read %+v", file)
+	}
+}
+
+func TestAnUnknownKindOfPlaceholderIsAProblem(t *testing.T) {
+	for members, want := range map[string]int{
+		`"image": "~image~"`: 1,
+		`"image": "a", "secrets": [{"valueFrom": "/app/%s/key"}, {"valueFrom": "arn:aws:secretsmanager:R:A:secret:db-??????"}]`: 2,
+		`"image": "a", "logConfiguration": {"logDriver": "awslogs", "options": {"awslogs-group": "/ecs/***"}}`:                  1,
+		`"image": "a", "environmentFiles": [{"value": "arn:aws:s3:::~bucket~/a.env"}]`:                                          1,
+		// None of these decides a grant, or cannot be real.
+		`"image": "a:%s", "secrets": [{"valueFrom": "arn:aws:secretsmanager:R:A:secret:rds!db:a key::"}]`: 0,
+		`"image": "a", "environmentFiles": [{"value": "arn:aws:s3:::bucket/a (1).env"}]`:                  0,
+	} {
+		if problems := read(t, "[{"+members+"}]", home).Problems; len(problems) != want {
+			t.Errorf("%s gave %q", members, problems)
+		}
+	}
+}
+
+func TestASlipInSetIsNotFilledOver(t *testing.T) {
+	values := home
+	values.Set = map[string]string{"R": "virginia", "A": "2222"}
+	file := read(t, `[{"image": "a", "secrets": [{"valueFrom": "arn:aws:ssm:${R}:${A}:parameter/a"}]}]`, values)
+	if got := file.ContainerDefinitions[0].Secrets[0].ValueFrom; got != "arn:aws:ssm:virginia:2222:parameter/a" {
+		t.Errorf("read %s", got)
 	}
 }

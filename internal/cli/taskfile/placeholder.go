@@ -9,11 +9,12 @@ import (
 )
 
 const (
-	// bracketed matches {{X}}, ${{X}}, ${X}, %{X}, $(X), %X% and @X@. JSON and
-	// YAML have no use for any of them, so they are known even before parsing.
-	bracketed = `\$?\{\{[^{}\n]*\}\}|[$%]\{[^{}\n]*\}|\$\([^()\n]*\)|%[A-Z][A-Z0-9_]{2,}%|@[A-Z][A-Z0-9_]{2,}@`
-	// anyPlaceholder adds #{X}, {X}, <X>, <<X>>, [[X]], [X], $X and __X__.
-	anyPlaceholder = bracketed + `|#?\{[^{}]*\}|<<[^<>]*>>|<[^<>]*>|\[\[[^\[\]]*\]\]|\[[\w .-]+\]|\$[A-Za-z_]\w*|\b__[A-Z][A-Z0-9_]*__\b`
+	// bracketed matches {{{X}}}, {{X}}, ${{X}}, ${X}, $${X}, %{X}, $(X), ((X)), %%X%%, %X%, @@X@@
+	// and @X@. JSON and YAML have no use for any of them, so they are known even before parsing.
+	bracketed = `\{\{\{[^{}\n]*\}\}\}|\$?\{\{[^{}\n]*\}\}|(?:\$?\$|%)\{[^{}\n]*\}|\$\([^()\n]*\)|\(\([\w .-]+\)\)|%%\w+%%|@@\w+@@|%[A-Z][A-Z0-9_]{2,}%|@[A-Z][A-Z0-9_]{2,}@`
+	// anyPlaceholder adds #{X}, {X}, <X>, <<X>>, [[X]], [X], $X, __X__, ##X##, !!X!!, %x% and @x@.
+	anyPlaceholder = bracketed + `|#?\{[^{}]*\}|<<[^<>]*>>|<[^<>]*>|\[\[[^\[\]]*\]\]|\[[\w .-]+\]|\$[A-Za-z_]\w*|\b__[A-Z][A-Z0-9_]*__\b` +
+		`|##\w+##|!!\w+!!|%[a-z][a-z_]{2,}%|@[a-z][a-z_]{2,}@`
 
 	// maxHidden is longer than any placeholder that people write.
 	maxHidden = 200
@@ -43,11 +44,11 @@ func Placeholders(value string) []string { return placeholder().FindAllString(va
 
 // nameOf returns the name by which --set knows a placeholder.
 func nameOf(text string) string {
-	inner := strings.TrimSpace(strings.Trim(strings.TrimLeft(text, "$#"), "{}<>[]%@"))
+	inner := strings.TrimSpace(strings.Trim(strings.TrimLeft(text, "$#"), "{}<>[]%@#!="))
 	switch {
 	case strings.HasPrefix(text, "$("):
 		inner = strings.TrimSpace(text[2 : len(text)-1])
-	case strings.HasPrefix(text, "__"):
+	case strings.HasPrefix(text, "__"), strings.HasPrefix(text, "(("):
 		inner = text[2 : len(text)-2]
 	}
 	for _, pattern := range []*regexp.Regexp{plainName(), quotedName()} {

@@ -33,7 +33,7 @@ type File struct {
 	Bare bool
 	// Warnings names the keys that ECS does not know, and doubtful fillings.
 	Warnings []string
-	// Problems names the lists and objects that were left out, since placeholders stand for them.
+	// Problems names the lists and objects that placeholders stand for, and the names that cannot be real.
 	Problems []string
 
 	masks map[string]mask

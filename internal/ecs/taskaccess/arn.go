@@ -21,7 +21,9 @@ var (
 	// Secrets Manager ends a secret's ARN with a hyphen and six random characters.
 	suffixPattern = lazy(`-[0-9a-zA-Z]{6}$`)
 	wordPattern   = lazy(`-[a-z]{6}$`)
-	efsIDPattern  = lazy(`^fs(ap)?-[0-9a-z]+$`)
+	// meantForECR also matches a mistyped registry and a repository's ARN, which must not pass for public.
+	meantForECR  = lazy(`(?i)\.dkr[.-]ecr|^\d{12}\..*\.amazonaws\.com|^arn:[^:]*:ecr:`)
+	efsIDPattern = lazy(`^fs(ap)?-[0-9a-z]+$`)
 )
 
 func lazy(pattern string) func() *regexp.Regexp {

@@ -80,6 +80,7 @@ func TestSecrets(t *testing.T) {
 		{name: "a key, stage and version", container: secrets(fullDB+":user::", fullDB+"::AWSPREVIOUS:", fullDB+":::1234"), want: []string{getSecret + "db-Ab12Cd"}},
 		{name: "a partial ARN is resolved", container: secrets(db + ":user::"), facts: facts{db: {ARN: fullDB}}, want: []string{getSecret + "db-Ab12Cd"}},
 		{name: "a partial ARN offline", container: secrets(db), warning: "not looked up", want: []string{getSecret + "db-??????"}},
+		{name: "no such region", container: secrets("arn:PARTITION:secretsmanager:virginia:111111111111:secret:db"), problem: "is not a parameter's name or ARN"},
 		{name: "a wildcard stays text", container: secrets(db + "*"), want: []string{getSecret + "db${*}-??????"}},
 		{
 			name: "a partial ARN that looks full, and is found", container: secrets(db + "-secret"),
@@ -165,6 +166,8 @@ func TestImages(t *testing.T) {
 		{name: "FIPS", container: `"image": "111111111111.dkr.ecr-fips.REGION.SUFFIX/team/web:1"`, want: web},
 		{name: "dual stack", container: `"image": "111111111111.dkr-ecr.REGION.on.aws/team/web:1"`, want: web},
 		{name: "another account and region", container: `"image": "222222222222.dkr.ecr.ELSEWHERE.SUFFIX/web"`, warning: "repository policy must also allow", want: pull("arn:PARTITION:ecr:ELSEWHERE:222222222222:repository/web")},
+		{name: "a repository's ARN", container: `"image": "arn:PARTITION:ecr:REGION:111111111111:repository/web"`, problem: "is not an ECR image's URI"},
+		{name: "a mistyped registry", container: `"image": "111111111111.ecr.REGION.amazonaws.com/web"`, problem: "is not an ECR image's URI"},
 		{name: "a short account", container: `"image": "1111.dkr.ecr.REGION.SUFFIX/web"`, problem: "is not an ECR image's URI"},
 		{name: "a public image", container: `"image": "public.ecr.aws/nginx/nginx:1"`},
 		{name: "a prefix is whole segments", container: `"image": "111111111111.dkr.ecr.REGION.SUFFIX/team/web"`, prefixes: []string{"tea"}, want: web},

@@ -30,7 +30,7 @@ func (d *derivation) image(container string, c Container) {
 	d.sidecar(container, name)
 	host, _, _ := strings.Cut(d.masked(name), "/")
 	host = name[:len(host)]
-	inECR := strings.Contains(host, ".dkr.ecr") || strings.Contains(host, ".dkr-ecr")
+	inECR := meantForECR().MatchString(host)
 	// In any other registry, no grant depends on the rest of the name.
 	if (inECR || !d.known(host)) && d.unresolved(UseExecution, container, "image", name) {
 		return

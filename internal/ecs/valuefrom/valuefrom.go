@@ -22,7 +22,7 @@ var ErrMalformed = errors.New("is not a parameter's name or ARN, nor a secret's 
 
 // IAM has no escapes for the fields before an ARN's resource, so they must be plain.
 var arnPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^arn:aws[a-z-]*:[a-z0-9]+:[a-z0-9-]+:(\d{12})?:.`)
+	return regexp.MustCompile(`^arn:aws[a-z-]*:[a-z0-9]+:[a-z]+(-[a-z]+)+-\d+:(\d{12})?:.`)
 })
 
 // Location is where something is kept. It is zero for what is given by name.
