@@ -32,16 +32,10 @@ func Claims(store *state.Store) state.Items[Grant] {
 
 func (g Grant) name() string { return g.Repository + "#" + g.Sid }
 
-// pointers holds SERVICE#REPOSITORY#SID for each grant to a service's puller
-// role, so that repairing one service reads no other's grants.
-func pointers(store *state.Store) state.Items[struct{}] {
-	return state.Items[struct{}]{Store: store, Kind: "service-grant"}
-}
+// indexComplete is the entry of Grants.byService that says that the grants of 0.1.0 have been added to it.
+const indexComplete = "#complete"
 
-// allPointed is the pointer that says that the grants of 0.1.0, which wrote none, have theirs.
-const allPointed = "#complete"
-
-func (g Grant) pointerNames() (names []string) {
+func (g Grant) indexEntries() (names []string) {
 	for _, p := range g.Principals {
 		if p.Service != "" {
 			names = append(names, p.Service+"#"+g.name())
@@ -53,29 +47,27 @@ func (g Grant) pointerNames() (names []string) {
 // claim shares the lease with the statement's write, so that repair never sees
 // a new statement with an old claim.
 func (g *Grants) claim(ctx context.Context, lease *state.Lease, grant Grant) error {
-	var (
-		before Grant
-		first  = []func(context.Context) error{}
-	)
+	var index []func(context.Context) error
 	for _, p := range grant.Principals {
-		if p.Service != "" {
-			first = append(first,
-				func(ctx context.Context) error {
-					return g.pointers.Claim(ctx, lease, p.Service+"#"+grant.name(), struct{}{})
-				},
-				func(ctx context.Context) error {
-					return containerservice.Pullers(g.store).Claim(ctx, lease, p.ARN, containerservice.Puller{Service: p.Service})
-				})
+		if p.Service == "" {
+			continue
 		}
+		index = append(index,
+			func(ctx context.Context) error {
+				return g.byService.Claim(ctx, lease, p.Service+"#"+grant.name(), struct{}{})
+			},
+			func(ctx context.Context) error {
+				return containerservice.Pullers(g.store).Claim(ctx, lease, p.ARN, containerservice.Puller{Service: p.Service})
+			})
 	}
-	err := parallel.Do(ctx, first...)
-	if err == nil {
-		before, err = g.claims.Swap(ctx, lease, grant.name(), grant)
+	if err := parallel.Do(ctx, index...); err != nil {
+		return err
 	}
+	before, err := g.claims.Swap(ctx, lease, grant.name(), grant)
 	if err != nil {
 		return err
 	}
-	return g.dropPointers(ctx, lease, before, grant.pointerNames())
+	return g.unindex(ctx, lease, before, grant.indexEntries())
 }
 
 // forget removes a grant's claim, and reports whether it had one.
@@ -84,35 +76,35 @@ func (g *Grants) forget(ctx context.Context, lease *state.Lease, of Grant) (bool
 	if err != nil {
 		return found, err
 	}
-	return found, g.dropPointers(ctx, lease, claimed, nil)
+	return found, g.unindex(ctx, lease, claimed, nil)
 }
 
-func (g *Grants) dropPointers(ctx context.Context, lease *state.Lease, of Grant, kept []string) error {
-	names := slices.DeleteFunc(of.pointerNames(), func(name string) bool { return slices.Contains(kept, name) })
+func (g *Grants) unindex(ctx context.Context, lease *state.Lease, of Grant, kept []string) error {
+	names := slices.DeleteFunc(of.indexEntries(), func(name string) bool { return slices.Contains(kept, name) })
 	return parallel.Each(ctx, atOnce, names, func(ctx context.Context, name string) error {
-		_, _, err := g.pointers.Forget(ctx, lease, name)
+		_, _, err := g.byService.Forget(ctx, lease, name)
 		return err
 	})
 }
 
 // grantsTo returns the claimed grants to a service's puller role.
 func (g *Grants) grantsTo(ctx context.Context, service string) ([]Grant, error) {
-	if err := g.pointToOldGrants(ctx); err != nil {
+	if err := g.indexOldGrants(ctx); err != nil {
 		return nil, err
 	}
-	pointed, err := g.pointers.List(ctx, service+"#")
-	names := slices.Collect(maps.Keys(pointed))
+	entries, err := g.byService.List(ctx, service+"#")
+	names := slices.Collect(maps.Keys(entries))
 	grants := make([]Grant, len(names))
 	err = errors.Join(err, parallel.Each(ctx, atOnce, names, func(ctx context.Context, name string) (err error) {
 		grants[slices.Index(names, name)], _, err = g.claims.Get(ctx, strings.TrimPrefix(name, service+"#"))
 		return err
 	}))
-	return slices.DeleteFunc(grants, func(grant Grant) bool { return !slices.Contains(grant.pointerNames(), service+"#"+grant.name()) }), err
+	return slices.DeleteFunc(grants, func(grant Grant) bool { return !slices.Contains(grant.indexEntries(), service+"#"+grant.name()) }), err
 }
 
-// pointToOldGrants reads every grant, once in the table's life.
-func (g *Grants) pointToOldGrants(ctx context.Context) error {
-	if _, done, err := g.pointers.Get(ctx, allPointed); done || err != nil {
+// indexOldGrants reads every grant, once in the table's life.
+func (g *Grants) indexOldGrants(ctx context.Context) error {
+	if _, done, err := g.byService.Get(ctx, indexComplete); done || err != nil {
 		return err
 	}
 	grants, err := g.claims.List(ctx, "")
@@ -123,11 +115,11 @@ func (g *Grants) pointToOldGrants(ctx context.Context) error {
 	}
 	var names []string
 	for _, grant := range grants {
-		names = append(names, grant.pointerNames()...)
+		names = append(names, grant.indexEntries()...)
 	}
-	put := func(ctx context.Context, name string) error { return g.pointers.Put(ctx, name, struct{}{}) }
+	put := func(ctx context.Context, name string) error { return g.byService.Put(ctx, name, struct{}{}) }
 	if err := parallel.Each(ctx, atOnce, names, put); err != nil {
 		return err
 	}
-	return put(ctx, allPointed)
+	return put(ctx, indexComplete)
 }

@@ -41,14 +41,16 @@ type Grants struct {
 	stacks    *stackrecord.Reader
 	store     *state.Store
 	claims    state.Items[Grant]
-	pointers  state.Items[struct{}]
+	// byService is an index. It has SERVICE#REPOSITORY#SID for each grant to a
+	// puller role, so that repairing one service reads no other's grants.
+	byService state.Items[struct{}]
 }
 
 // NewGrants returns Grants that keeps its leases and claims in store.
 func NewGrants(cfg aws.Config, store *state.Store) *Grants {
 	return &Grants{
 		ecr: ecr.NewFromConfig(cfg), lightsail: lightsail.NewFromConfig(cfg), stacks: stackrecord.NewReader(cfg),
-		store: store, claims: Claims(store), pointers: pointers(store),
+		store: store, claims: Claims(store), byService: state.Items[struct{}]{Store: store, Kind: "service-grant"},
 	}
 }
 
@@ -56,18 +58,14 @@ func (g *Grants) policy(of Grant) sharedpolicy.Policy {
 	return ecrpolicy.New(g.ecr, g.store, of.Repository, of.RepositoryARN)
 }
 
-// stage edits the grant's statement in doc, and reports whether that took a
-// change. The statement keeps those of who that it already names, and gains
-// those offered.
-func (g Grant) stage(doc *sharedpolicy.Document, who audience, offered []string) bool {
+// putIn edits the grant's statement in doc, and reports whether that took a
+// change. A principal that the statement lacks is added only if mayAdd says so.
+func (g Grant) putIn(doc *sharedpolicy.Document, who audience, mayAdd func(arn string) bool) bool {
 	named := doc.Principals(g.Sid)
-	var arns []string
-	for _, arn := range slices.Concat(who.arns, who.dormant) {
-		gained := slices.Contains(offered, arn) && slices.Contains(who.arns, arn)
-		if gained || slices.Contains(named, arn) {
-			arns = append(arns, arn)
-		}
-	}
+	arns := slices.DeleteFunc(slices.Concat(who.arns, who.keepIfNamed), func(arn string) bool {
+		added := slices.Contains(who.arns, arn) && mayAdd(arn)
+		return !added && !slices.Contains(named, arn)
+	})
 	if len(arns) == 0 {
 		return doc.Remove(g.Sid)
 	}
@@ -79,27 +77,29 @@ func (g Grant) stage(doc *sharedpolicy.Document, who audience, offered []string)
 	})
 }
 
-// edit says how to bring one statement about.
-type edit struct {
+func anyone(string) bool { return true }
+
+// change is one write of a grant's statement, by the resource or by repair.
+type change struct {
 	grant Grant
 	// partial grants as many principals as ECR accepts, not all or none.
 	partial bool
 	// audience runs under the lease, beside the read. Its error forbids any write.
 	audience func(context.Context) (audience, error)
-	// then runs under the lease, once the statement stands.
-	then func(context.Context, *state.Lease) error
+	// afterwards runs under the lease, once the policy has the statement.
+	afterwards func(context.Context, *state.Lease) error
 }
 
 // converge writes the statement with all its principals, or says why it cannot.
-func (g *Grants) converge(ctx context.Context, e edit) error {
+func (g *Grants) converge(ctx context.Context, c change) error {
 	var who audience
 	triedEach := false
-	err := whileRefused(ctx, e.grant, func(ctx context.Context) (err error) {
-		who, err = g.put(ctx, e, func(who audience) []string { return who.arns })
-		if e.partial && !triedEach && refusedOrFull(err) {
+	err := whileRefused(ctx, c.grant, func(ctx context.Context) (err error) {
+		who, err = g.put(ctx, c, anyone)
+		if c.partial && !triedEach && refusedOrFull(err) {
 			// Those that ECR does accept should not wait for the others.
 			triedEach = true
-			return cmp.Or(g.putEach(ctx, e, who.arns), err)
+			return cmp.Or(g.putEach(ctx, c, who.arns), err)
 		}
 		return err
 	})
@@ -107,8 +107,8 @@ func (g *Grants) converge(ctx context.Context, e edit) error {
 		return err
 	}
 	err = fmt.Errorf("%w (the principals are %s, so check that they exist)", err, strings.Join(who.arns, ", "))
-	if e.partial {
-		return errors.Join(err, g.putEach(ctx, e, who.arns))
+	if c.partial {
+		return errors.Join(err, g.putEach(ctx, c, who.arns))
 	}
 	return err
 }
@@ -135,29 +135,30 @@ func refusedOrFull(err error) bool {
 	return errors.Is(err, ecrpolicy.ErrRefused) || errors.Is(err, sharedpolicy.ErrFull)
 }
 
-// putEach offers no principal, then each alone: ECR does not say which one it refuses.
-func (g *Grants) putEach(ctx context.Context, e edit, arns []string) error {
+// putEach only removes principals at first, and then adds one at a time: ECR
+// does not say which one it refuses.
+func (g *Grants) putEach(ctx context.Context, c change, arns []string) error {
 	for _, candidate := range append([]string{""}, arns...) {
-		if _, err := g.put(ctx, e, func(audience) []string { return []string{candidate} }); err != nil && !refusedOrFull(err) {
+		if _, err := g.put(ctx, c, func(arn string) bool { return arn == candidate }); err != nil && !refusedOrFull(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// put makes one try, with the principals that offer picks.
-func (g *Grants) put(ctx context.Context, e edit, offer func(audience) []string) (who audience, err error) {
+// put makes one try.
+func (g *Grants) put(ctx context.Context, c change, mayAdd func(arn string) bool) (who audience, err error) {
 	confirm := func(ctx context.Context) (err error) {
-		who, err = e.audience(ctx)
+		who, err = c.audience(ctx)
 		return err
 	}
-	err = g.policy(e.grant).Edit(ctx, confirm, func(ctx context.Context, draft *sharedpolicy.Draft) error {
-		_ = draft.Lease.Confirmed() // who is known from here on; a refusal counts only at a write
-		e.grant.stage(draft.Document, who, offer(who))
+	err = g.policy(c.grant).Edit(ctx, confirm, func(ctx context.Context, draft *sharedpolicy.Draft) error {
+		_ = draft.Lease.Confirmed() // waits for confirm to set who; its error counts only at a write
+		c.grant.putIn(draft.Document, who, mayAdd)
 		if err := save(ctx, draft); err != nil {
 			return err
 		}
-		return e.then(ctx, draft.Lease)
+		return c.afterwards(ctx, draft.Lease)
 	})
 	return who, err
 }
@@ -182,7 +183,7 @@ func (g *Grants) revoke(ctx context.Context, of Grant, confirm func(context.Cont
 		})
 	})
 	if awscall.Lasting(err) {
-		// So it does if the policy cannot be read at all.
+		// The claim must go even if the policy cannot be read.
 		err = cmp.Or(g.store.Hold(ctx, policy.Lease, confirm, forget), err)
 	}
 	return found, err

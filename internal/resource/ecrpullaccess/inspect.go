@@ -9,5 +9,5 @@ import (
 // reports whether that took a change. services is called only for a puller role.
 func (g Grant) PutBack(doc *sharedpolicy.Document, services func() (containerservice.Services, error)) (drifted bool, err error) {
 	who, err := resolve(g.Principals, services)
-	return err == nil && g.stage(doc, who, who.arns), err
+	return err == nil && g.putIn(doc, who, anyone), err
 }

@@ -63,18 +63,18 @@ type vetted struct {
 
 func (r resource) vet(ctx context.Context, req request) (vetted, error) {
 	var (
-		arns     = givenPrincipals(req)
-		recalled = make([]containerservice.Puller, len(arns))
-		services containerservice.Services
-		unlisted error
+		arns       = givenPrincipals(req)
+		remembered = make([]containerservice.Puller, len(arns))
+		services   containerservice.Services
+		listErr    error
 	)
 	reads := []func(context.Context) error{func(ctx context.Context) error {
-		services, unlisted = containerservice.List(ctx, r.lightsail)
+		services, listErr = containerservice.List(ctx, r.lightsail)
 		return nil
 	}}
 	for i, given := range arns {
 		reads = append(reads, func(ctx context.Context) (err error) {
-			recalled[i], _, err = containerservice.Pullers(r.store).Get(ctx, given)
+			remembered[i], _, err = containerservice.Pullers(r.store).Get(ctx, given)
 			return err
 		})
 	}
@@ -85,19 +85,19 @@ func (r resource) vet(ctx context.Context, req request) (vetted, error) {
 	var v vetted
 	accounts := append([]string{req.Stack.Account}, r.trusted...)
 	for i, given := range arns {
-		p, refusal := judge(Principal{ARN: given, Service: recalled[i].Service}, services, accounts)
+		p, refusal := judge(Principal{ARN: given, Service: remembered[i].Service}, services, accounts)
 		switch {
 		case refusal == nil:
 			v.allowed = append(v.allowed, p)
-		case unlisted != nil:
-			return vetted{}, fmt.Errorf("%s is not in a trusted account, and Lightsail cannot say whether it is a puller role: %w", given, unlisted)
+		case listErr != nil:
+			return vetted{}, fmt.Errorf("%s is not in a trusted account, and Lightsail cannot say whether it is a puller role: %w", given, listErr)
 		default:
 			v.refused, v.refusal = append(v.refused, given), errors.Join(v.refusal, refusal)
 		}
 	}
-	if unlisted != nil {
+	if listErr != nil {
 		// Not every region has Lightsail, and these principals are allowed without it.
-		logctx.From(ctx).Warn("cannot look for puller roles among the principals", "error", unlisted.Error())
+		logctx.From(ctx).Warn("cannot look for puller roles among the principals", "error", listErr.Error())
 	}
 	return v, nil
 }
@@ -122,10 +122,10 @@ func judge(p Principal, services containerservice.Services, accounts []string) (
 // audience is who a statement should name now.
 type audience struct {
 	arns []string
-	// dormant principals stay in a statement that names them, but are not
-	// added. absence tells of those that are puller roles, off or gone.
-	dormant []string
-	absence error
+	// keepIfNamed stay in a statement that names them, but are not added.
+	keepIfNamed []string
+	// unavailable names the puller roles that are off or gone.
+	unavailable error
 	// mayReturn is set if such a role belongs to a service that still exists.
 	mayReturn bool
 }
@@ -150,17 +150,17 @@ func resolve(principals []Principal, services serviceLister) (audience, error) {
 		if err != nil {
 			return audience{}, err
 		}
-		s, absence := all.Find(p.Service)
+		s, why := all.Find(p.Service)
 		if s.PullerARN != "" {
 			who.arns = append(who.arns, s.PullerARN)
 			continue
 		}
-		if absence == nil {
+		if why == nil {
 			who.mayReturn = true
-			absence = fmt.Errorf("the puller role of %q is off: change the Revision of its Custom::LightsailImagePullerRole", p.Service)
+			why = fmt.Errorf("the puller role of %q is off: change the Revision of its Custom::LightsailImagePullerRole", p.Service)
 		}
-		who.dormant = append(who.dormant, p.ARN)
-		who.absence = errors.Join(who.absence, fmt.Errorf("cannot grant %s: %w", p.ARN, absence))
+		who.keepIfNamed = append(who.keepIfNamed, p.ARN)
+		who.unavailable = errors.Join(who.unavailable, fmt.Errorf("cannot grant %s: %w", p.ARN, why))
 	}
 	return who, nil
 }

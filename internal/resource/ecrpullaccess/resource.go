@@ -115,16 +115,16 @@ func (r resource) Apply(ctx context.Context, req request) (customresource.Result
 	}
 
 	who, err := r.awaitPullers(ctx, g.Principals)
-	if err = cmp.Or(err, req.Skip(who.absence)); err != nil {
+	if err = cmp.Or(err, req.Skip(who.unavailable)); err != nil {
 		return result, err
 	}
 	// A principal that may no longer be added is not taken away.
-	who.dormant = append(who.dormant, principals.refused...)
-	return result, r.converge(ctx, edit{
-		grant:    g,
-		partial:  req.RollingBack,
-		audience: func(ctx context.Context) (audience, error) { return who, req.Confirm(ctx) },
-		then:     func(ctx context.Context, lease *state.Lease) error { return r.claim(ctx, lease, g) },
+	who.keepIfNamed = append(who.keepIfNamed, principals.refused...)
+	return result, r.converge(ctx, change{
+		grant:      g,
+		partial:    req.RollingBack,
+		audience:   func(ctx context.Context) (audience, error) { return who, req.Confirm(ctx) },
+		afterwards: func(ctx context.Context, lease *state.Lease) error { return r.claim(ctx, lease, g) },
 	})
 }
 

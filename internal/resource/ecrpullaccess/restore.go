@@ -45,9 +45,9 @@ func (g *Grants) RestoreService(ctx context.Context, name string) error {
 // throttle for longer than one lasts. That weeds out claims whose Delete never
 // ran. A Delete that runs meanwhile removes its claim, which reread then sees.
 func (g *Grants) restore(ctx context.Context, claims []Grant) error {
-	living, gone, unchecked := state.Living(ctx, g.stacks, claims, func(grant Grant, err error) error { return grant.unrestored(ctx, err) })
+	living, gone, unchecked := state.Living(ctx, g.stacks, claims, func(grant Grant, err error) error { return grant.restoreError(ctx, err) })
 	for _, grant := range gone {
-		_ = grant.unrestored(ctx, fmt.Errorf("%w: its resource has left the stack", errRevoked))
+		_ = grant.restoreError(ctx, fmt.Errorf("%w: its resource has left the stack", errRevoked))
 	}
 	byRepository := state.GroupBy(living, func(grant Grant) string { return grant.Repository })
 	return errors.Join(unchecked, parallel.Each(ctx, atOnce, byRepository, g.restoreTogether))
@@ -69,7 +69,7 @@ func (g *Grants) restoreTogether(ctx context.Context, grants []Grant) error {
 		leftOut = nil
 		for _, grant := range grants {
 			if who, err := now.audienceOf(grant); err != nil {
-				leftOut = errors.Join(leftOut, grant.unrestored(ctx, err))
+				leftOut = errors.Join(leftOut, grant.restoreError(ctx, err))
 			} else {
 				audiences[grant.Sid] = who
 			}
@@ -82,7 +82,7 @@ func (g *Grants) restoreTogether(ctx context.Context, grants []Grant) error {
 		}
 		edited = slices.DeleteFunc(slices.Clone(grants), func(grant Grant) bool {
 			who, counts := audiences[grant.Sid]
-			return !counts || !grant.stage(draft.Document, who, who.arns)
+			return !counts || !grant.putIn(draft.Document, who, anyone)
 		})
 		return save(ctx, draft)
 	})
@@ -100,7 +100,7 @@ func (g *Grants) restoreTogether(ctx context.Context, grants []Grant) error {
 
 // restoreAlone restores as much of one grant as ECR accepts.
 func (g *Grants) restoreAlone(ctx context.Context, grant Grant) error {
-	return grant.unrestored(ctx, g.converge(ctx, edit{
+	return grant.restoreError(ctx, g.converge(ctx, change{
 		grant:   grant,
 		partial: true,
 		audience: func(ctx context.Context) (audience, error) {
@@ -110,7 +110,7 @@ func (g *Grants) restoreAlone(ctx context.Context, grant Grant) error {
 			}
 			return now.audienceOf(grant)
 		},
-		then: func(_ context.Context, lease *state.Lease) error { return lease.Confirmed() },
+		afterwards: func(_ context.Context, lease *state.Lease) error { return lease.Confirmed() },
 	}))
 }
 
@@ -152,8 +152,8 @@ func (s snapshot) audienceOf(grant Grant) (audience, error) {
 	return resolve(latest.Principals, s.services)
 }
 
-// unrestored names the grant in err. One that no longer counts is no failure.
-func (g Grant) unrestored(ctx context.Context, err error) error {
+// restoreError names the grant in err. One that no longer counts is no failure.
+func (g Grant) restoreError(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 		return nil
