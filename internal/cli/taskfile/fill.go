@@ -47,6 +47,8 @@ type filler struct {
 	used map[string]bool
 	// example is the made-up account that the file's roles are in, if any.
 	example string
+	// filled holds the first mask that each of --account and --region filled.
+	filled map[string]string
 	// left holds how to fill the placeholders that are masks of some kind.
 	left     map[string]mask
 	warnings []string
@@ -56,7 +58,7 @@ type filler struct {
 type mask struct{ text, flag string }
 
 func newFiller(text string, values Values) *filler {
-	f := &filler{Values: values, bare: maps.Clone(values.Set), used: map[string]bool{}, left: map[string]mask{}}
+	f := &filler{Values: values, bare: maps.Clone(values.Set), used: map[string]bool{}, filled: map[string]string{}, left: map[string]mask{}}
 	if len(values.Set) > 0 {
 		for _, found := range unquotedInJSON().FindAllString(text, -1) {
 			delete(f.bare, nameOf(found))
@@ -190,8 +192,12 @@ func (f *filler) fill(text, flag, value string) string {
 		return f.leave(text, flag)
 	}
 	// With a digit in it, it may be a slip for another account or region.
-	if strings.ContainsAny(text, "0123456789") && !placeholder().MatchString(text) {
+	if strings.ContainsAny(placeholder().ReplaceAllString(text, ""), "0123456789") {
 		f.warnings = append(f.warnings, fmt.Sprintf("took %q for a mask, and filled it from %s", text, flag))
+	}
+	first := cmp.Or(f.filled[flag], text)
+	if f.filled[flag] = first; !strings.EqualFold(nameOf(first), nameOf(text)) {
+		f.warnings = append(f.warnings, fmt.Sprintf("%s filled both %q and %q: if they differ, give one with --set", flag, first, text))
 	}
 	return value
 }
