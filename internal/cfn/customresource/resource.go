@@ -81,11 +81,11 @@ func (r Request[P]) Record() (*stackrecord.Stack, error) {
 }
 
 // Previous returns the properties that an Update is leaving: in a rollback,
-// those of the Update that is being undone. They may be invalid, and are zero
-// in any other request.
-func (r Request[P]) Previous() P {
-	previous, _ := Decode[P](r.run.event.OldProperties)
-	return previous
+// those of the Update that is being undone. They are zero in any other request.
+// If they are not valid, the resource never saw them.
+func (r Request[P]) Previous() (previous P, valid bool) {
+	previous, err := Decode[P](r.run.event.OldProperties)
+	return previous, err == nil
 }
 
 // Valid reports whether Properties are. In a Delete, they may be those of an Update that failed.

@@ -29,7 +29,8 @@ var errNothingToUndo = errors.New("the failed update deployed nothing")
 // deployment, in an update or in a rollback.
 func (a *attempt) mustPrepare(ctx context.Context) (bool, error) {
 	wanted := a.req.Properties
-	otherSecrets := !maps.Equal(wanted.secrets(), a.req.Previous().secrets())
+	previous, _ := a.req.Previous()
+	otherSecrets := !maps.Equal(wanted.secrets(), previous.secrets())
 	switch {
 	case !a.req.RollingBack && (a.req.PhysicalID != idPrefix+wanted.ServiceName || a.req.Revised):
 		return true, nil
@@ -86,7 +87,7 @@ func (a *attempt) checkConsent(ctx context.Context) error {
 	if !a.req.RollingBack || !awscall.Lasting(refusal) {
 		return refusal
 	}
-	if failed := a.req.Previous(); failed.ServiceName == a.service.Name && failed.describe(a.latest(), nil) {
+	if failed, ran := a.req.Previous(); ran && failed.ServiceName == a.service.Name && failed.describe(a.latest(), nil) {
 		if ours, err := a.startedInThisOperation(ctx, a.latest()); ours || err != nil {
 			return err
 		}

@@ -26,7 +26,8 @@ func (r resource) checkConsent(ctx context.Context, req request, claimed Need) e
 	if err != nil {
 		return err
 	}
-	if req.PhysicalID == idPrefix+s.Name && req.Previous() == req.Properties && claimed.allowsTurningOff(s) {
+	previous, valid := req.Previous()
+	if req.PhysicalID == idPrefix+s.Name && valid && previous == req.Properties && claimed.allowsTurningOff(s) {
 		return nil
 	}
 	// With rollback disabled, a retry or a Delete may bring these properties however

@@ -67,6 +67,14 @@ func TestARefusedDeactivateOnDeleteNeverTurnsARoleOff(t *testing.T) {
 			w.Fails(harness.UpdateOf(deactivate, deactivate, pullerID), refused)
 			w.Succeeds(harness.DeleteOf(deactivate, pullerID))
 		},
+		"an invalid Update from 0.1.0, mended and never rolled back": func(w *world) {
+			w.PutItem("puller-role", "web#"+sandbox.StackID(harness.Stack)+"#Role", `{"logicalId": "Role"}`)
+			misspelt := deactivate
+			misspelt.Properties = `{"ServiceName": "web", "DeactivateOnDelete": "true", "Revison": "2"}`
+			w.Fails(harness.UpdateOf(keep, misspelt, pullerID), "unknown property")
+			w.Fails(harness.UpdateOf(misspelt, deactivate, pullerID), refused)
+			w.Succeeds(harness.DeleteOf(deactivate, pullerID))
+		},
 		"a move, rolled back": func(w *world) {
 			w.Succeeds(keep)
 			w.Fails(harness.UpdateOf(keep, moved, pullerID), refused)
