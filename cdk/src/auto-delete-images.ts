@@ -1,8 +1,9 @@
-import { CfnDeletionPolicy, Stack, TagManager } from 'aws-cdk-lib'
-import { CfnRepository, IRepository } from 'aws-cdk-lib/aws-ecr'
-import { Construct, IConstruct } from 'constructs'
+import { CfnResource, Stack } from 'aws-cdk-lib'
+import { IRepository } from 'aws-cdk-lib/aws-ecr'
+import { Construct } from 'constructs'
+import { stackTag } from './consent'
 import { StackhandProps, stackhandResource } from './resource'
-import { requireLocal } from './target'
+import { REPOSITORY, definitionsOf, isResource, rendered, renderedTag, requireLocal } from './target'
 
 /** CDK's own handler empties a repository that has this tag. */
 const CDK_TAG = 'aws-cdk:auto-delete-images'
@@ -26,35 +27,35 @@ export class AutoDeleteImages extends Construct {
     const resource = stackhandResource(this, 'ECRAutoDeleteImages', props, { RepositoryName: props.repository.repositoryName })
     this.onStackDelete = resource.getAttString('OnStackDelete')
 
-    const repository = props.repository.node.defaultChild
-    if (CfnRepository.isCfnRepository(repository)) {
-      resource.node.addDependency(repository)
-      // At synthesis, since applyRemovalPolicy or an aspect may yet change the policy or the tags.
-      this.node.addValidation({ validate: () => problems(this, repository) })
+    const defined = props.repository.node.defaultChild
+    if (isResource(defined, REPOSITORY)) {
+      resource.node.addDependency(defined)
     }
+    // A CfnRepository can reach us only as an import, so an import may be this stack's own repository too.
+    const repositories = () =>
+      isResource(defined, REPOSITORY)
+        ? [defined]
+        : definitionsOf(this, props.repository.repositoryName, REPOSITORY, 'RepositoryName').filter(({ stack }) => stack === Stack.of(this))
+    // At synthesis, since applyRemovalPolicy or an aspect may yet change the policy or the tags.
+    this.node.addValidation({ validate: () => repositories().flatMap((repository) => problems(this, repository)) })
   }
 }
 
-function problems(scope: Construct, repository: CfnRepository): string[] {
-  if (Stack.of(repository) !== Stack.of(scope)) {
-    return [`${repository.node.path} is in another stack: put AutoDeleteImages beside it`]
+function problems(scope: Construct, repository: CfnResource): string[] {
+  const { path } = repository.node
+  if (repository.stack !== Stack.of(scope)) {
+    return [`${path} is in another stack: put AutoDeleteImages beside it`]
   }
-  const { deletionPolicy, updateReplacePolicy } = repository.cfnOptions
-  const retains = [CfnDeletionPolicy.RETAIN, CfnDeletionPolicy.RETAIN_EXCEPT_ON_CREATE]
-  if (retains.some((policy) => policy === deletionPolicy || policy === updateReplacePolicy)) {
-    return [`${repository.node.path} is retained, so its images would never be deleted: set removalPolicy to RemovalPolicy.DESTROY, or remove AutoDeleteImages`]
+  const { DeletionPolicy, UpdateReplacePolicy } = rendered(repository)
+  if ([DeletionPolicy, UpdateReplacePolicy].some((policy) => policy === 'Retain' || policy === 'RetainExceptOnCreate')) {
+    return [`${path} is retained, so its images would never be deleted: set removalPolicy to RemovalPolicy.DESTROY, or remove AutoDeleteImages`]
   }
   if (repository.node.scope?.node.tryFindChild('AutoDeleteImagesCustomResource')) {
-    return [`${repository.node.path} still has CDK's autoDeleteImages, whose handler can empty a repository that stays: remove that prop`]
+    return [`${path} still has CDK's autoDeleteImages, whose handler can empty a repository that stays: remove that prop`]
   }
-  const tagged = repository.node.scopes.find(hasCdkTag)
-  if (tagged) {
-    return [`${tagged.node.path} has the tag ${CDK_TAG}, with which CDK's handler empties the repository as it leaves the stack: remove the tag`]
+  const danger = `has the tag ${CDK_TAG}, with which CDK's handler empties the repository as it leaves the stack: remove the tag`
+  if (renderedTag(repository, CDK_TAG) !== undefined) {
+    return [`${path} ${danger}`]
   }
-  return []
-}
-
-/** A stack counts too, since CloudFormation copies its tags to its resources. */
-function hasCdkTag(construct: IConstruct): boolean {
-  return TagManager.of(construct)?.tagValues()[CDK_TAG] !== undefined
+  return stackTag(repository.stack, CDK_TAG) === undefined ? [] : [`the stack ${repository.stack.node.path} ${danger}`]
 }

@@ -1,9 +1,8 @@
 import { CfnContainer } from 'aws-cdk-lib/aws-lightsail'
 import { Construct } from 'constructs'
+import { DEPLOY_TAG, addConsentIfShared } from './consent'
 import { StackhandProps, stackhandResource } from './resource'
-import { addConsentIfShared, requireLocal } from './target'
-
-export const DEPLOY_TAG = 'stackhand:deploy'
+import { SERVICE, named, requireLocal } from './target'
 
 export interface ImagePullerRoleProps extends StackhandProps {
   /** The container service, or the name of one outside this app. */
@@ -32,12 +31,12 @@ export class ImagePullerRole extends Construct {
       DeactivateOnDelete: props.deactivateOnDelete,
     }).getAttString('PrincipalArn')
 
-    if (typeof service !== 'string') {
-      requireLocal(this, service, service.attrContainerArn)
+    for (const defined of named(this.serviceName, SERVICE)) {
+      requireLocal(this, defined, defined.getAtt('ContainerArn').toString())
       // Without this, every update of the service turns the role off.
-      service.addPropertyOverride('PrivateRegistryAccess.EcrImagePullerRole.IsActive', true)
+      defined.addPropertyOverride('PrivateRegistryAccess.EcrImagePullerRole.IsActive', true)
       if (props.deactivateOnDelete) {
-        addConsentIfShared(this, service, DEPLOY_TAG)
+        addConsentIfShared(this, defined, DEPLOY_TAG)
       }
     }
   }

@@ -1,5 +1,5 @@
 export * from './auto-delete-images'
-export { ImagePullerRole, ImagePullerRoleProps } from './image-puller-role'
+export * from './image-puller-role'
 export * from './lightsail-deployment'
 export { ProviderStack, ProviderStackProps } from './provider-stack'
 export * from './pull-access'

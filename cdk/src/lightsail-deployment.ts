@@ -1,13 +1,13 @@
 import { CfnResource, Stack } from 'aws-cdk-lib'
 import { Secret } from 'aws-cdk-lib/aws-ecs'
 import { CfnContainer } from 'aws-cdk-lib/aws-lightsail'
-import { CfnSecret, CfnSecretTargetAttachment } from 'aws-cdk-lib/aws-secretsmanager'
-import { CfnParameter } from 'aws-cdk-lib/aws-ssm'
+import { CfnSecretTargetAttachment } from 'aws-cdk-lib/aws-secretsmanager'
 import { Construct } from 'constructs'
-import { DEPLOY_TAG, ImagePullerRole } from './image-puller-role'
+import { DEPLOY_TAG, addConsent, addConsentIfShared } from './consent'
+import { ImagePullerRole } from './image-puller-role'
 import { PrivateImage } from './pull-access'
 import { StackhandProps, stackhandResource } from './resource'
-import { addConsent, addConsentIfShared, referredTo } from './target'
+import { SERVICE, definitionsOf, differ, named, referredTo, rendered } from './target'
 
 /** An image that anyone may pull. */
 export interface RegistryImage {
@@ -109,10 +109,10 @@ export class LightsailDeployment extends Construct {
     this.url = resource.getAttString('Url')
     this.version = resource.getAttString('Version')
 
-    for (const service of referredTo(pullerRole.serviceName).filter(CfnContainer.isCfnContainer)) {
+    for (const service of named(pullerRole.serviceName, SERVICE)) {
       addConsentIfShared(this, service, DEPLOY_TAG)
-      this.node.addValidation({ validate: () => ownDeployment(service) })
     }
+    this.node.addValidation({ validate: () => definitionsOf(this, pullerRole.serviceName, SERVICE, 'ServiceName').flatMap(ownDeployment) })
     this.node.addValidation({ validate: () => containers.flatMap(([name, container]) => secretReferences(Stack.of(this), name, container)) })
   }
 
@@ -130,7 +130,13 @@ export class LightsailDeployment extends Construct {
 
   /** Also tags a secret or parameter that the app defines, which needs the tag even in the same stack. */
   private secretArn(secret: Secret): string {
-    secretsBehind(secret.arn).forEach((target) => addConsent(this, target, DEPLOY_TAG))
+    for (const target of secretsBehind(secret.arn)) {
+      // The tag would let in that account's stack of the same name.
+      if (differ(target.stack.account, Stack.of(this).account)) {
+        throw new Error(`${target.node.path} is in account ${target.stack.account}, and ${this.node.path} reads secrets only in its stack's own account`)
+      }
+      addConsent(this, target, DEPLOY_TAG)
+    }
     return secret.arn
   }
 }
@@ -138,15 +144,15 @@ export class LightsailDeployment extends Construct {
 function secretsBehind(arn: string): CfnResource[] {
   return referredTo(arn).flatMap((target) => {
     // A database's secret goes by the ARN of its attachment.
-    if (CfnSecretTargetAttachment.isCfnSecretTargetAttachment(target)) {
+    if (target instanceof CfnSecretTargetAttachment) {
       return secretsBehind(target.secretId)
     }
-    return CfnSecret.isCfnSecret(target) || CfnParameter.isCfnParameter(target) ? [target] : []
+    return ['AWS::SecretsManager::Secret', 'AWS::SSM::Parameter'].includes(target.cfnResourceType) ? [target] : []
   })
 }
 
-function ownDeployment(service: CfnContainer): string[] {
-  return service.containerServiceDeployment
+function ownDeployment(service: CfnResource): string[] {
+  return rendered(service).Properties?.ContainerServiceDeployment
     ? [`${service.node.path} still has its own containerServiceDeployment, which its next update would put in place of this one: remove that prop`]
     : []
 }

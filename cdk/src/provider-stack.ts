@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { Stack, StackProps, Stage, Token, Validations } from 'aws-cdk-lib'
+import * as cdk from 'aws-cdk-lib'
+import { Stack, StackProps, Stage, Token } from 'aws-cdk-lib'
 import { CfnFunction } from 'aws-cdk-lib/aws-lambda'
 import { Asset } from 'aws-cdk-lib/aws-s3-assets'
 import { CfnInclude } from 'aws-cdk-lib/cloudformation-include'
 import { Construct } from 'constructs'
-import { differ, rootStack } from './target'
+import { mayShareEnvironment, rootStack } from './target'
 
 export const DEFAULT_STACK_NAME = 'stackhand'
 
@@ -87,6 +88,11 @@ interface Parameter {
   readonly ConstraintDescription?: string
 }
 
+/** What only the versions of CDK with a template validator have. */
+interface NewerCdk {
+  readonly Validations?: { of(scope: Construct): { acknowledge?(...rules: { id: string; reason: string }[]): void } }
+}
+
 const providersByStage = new WeakMap<Stage, ProviderStack[]>()
 
 /**
@@ -115,7 +121,7 @@ export class ProviderStack extends Stack {
     }
 
     // CDK's validator would print these at every synthesis, and fail one that is run with --strict.
-    Validations.of(this).acknowledge(
+    ;(cdk as NewerCdk).Validations?.of(this).acknowledge?.(
       { id: 'CloudFormation-Validate::W1030', reason: 'A condition leaves out each parameter that is empty.' },
       { id: 'CloudFormation-Validate::W8003', reason: 'A setting that is written in makes its condition constant.' },
       { id: 'CloudFormation-Validate::W9053', reason: 'Two constant conditions may be equal.' },
@@ -183,5 +189,5 @@ function brokenConstraint(parameter: Parameter, value: string | number): string 
 /** Returns the providers of that name that may serve a stack. CDK allows no dependency between stages. */
 export function providersFor(stack: Stack, name: string): ProviderStack[] {
   const providers = providersByStage.get(Stage.of(stack)!) ?? []
-  return providers.filter((provider) => provider.stackName === name && !differ(provider.account, stack.account) && !differ(provider.region, stack.region))
+  return providers.filter((provider) => provider.stackName === name && mayShareEnvironment(provider, stack))
 }

@@ -1,9 +1,10 @@
-import { CfnRepository, IRepository } from 'aws-cdk-lib/aws-ecr'
+import { IRepository } from 'aws-cdk-lib/aws-ecr'
 import { IRole } from 'aws-cdk-lib/aws-iam'
 import { Construct } from 'constructs'
+import { PULL_ACCESS_TAG, addConsentIfShared } from './consent'
 import { ImagePullerRole } from './image-puller-role'
 import { StackhandProps, stackhandResource } from './resource'
-import { addConsentIfShared, referredTo, requireLocal } from './target'
+import { REPOSITORY, named, requireLocal } from './target'
 
 export interface PullAccessProps extends StackhandProps {
   /** A repository in this account and region. One from outside the app must be tagged `stackhand:pull-access=<stack name>`. */
@@ -37,8 +38,8 @@ export class PullAccess extends Construct {
       PrincipalArns: props.principals.map((p) => (p instanceof ImagePullerRole ? p.principalArn : p.roleArn)),
     }).getAttString('RepositoryUri')
 
-    for (const target of referredTo(repository.repositoryName).filter(CfnRepository.isCfnRepository)) {
-      addConsentIfShared(this, target, 'stackhand:pull-access')
+    for (const target of named(repository.repositoryName, REPOSITORY)) {
+      addConsentIfShared(this, target, PULL_ACCESS_TAG)
     }
   }
 

@@ -1,7 +1,7 @@
-import { CfnRole, IRole } from 'aws-cdk-lib/aws-iam'
+import { IRole } from 'aws-cdk-lib/aws-iam'
 import { Construct } from 'constructs'
 import { StackhandProps, stackhandResource } from './resource'
-import { requireLocal } from './target'
+import { ROLE, isResource, requireLocal } from './target'
 
 export interface ServiceAccountTrustProps extends StackhandProps {
   /** An imported role, tagged `stackhand:eks-cluster=<cluster name>` by its owner. */
@@ -31,7 +31,7 @@ export class ServiceAccountTrust extends Construct {
 
   constructor(scope: Construct, id: string, props: ServiceAccountTrustProps) {
     super(scope, id)
-    if (CfnRole.isCfnRole(props.role.node.defaultChild)) {
+    if (isResource(props.role.node.defaultChild, ROLE)) {
       throw new Error(`${props.role.node.path} is defined in this app, whose next update of it would drop the statement: put the trust in its assumedBy instead`)
     }
     requireLocal(this, props.role, props.role.roleArn)

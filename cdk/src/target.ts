@@ -1,71 +1,93 @@
 // A target is what a construct acts on: a repository, a service, a role or a secret.
 
-import { AspectPriority, Aspects, CfnResource, Reference, Stack, TagManager, Token, Tokenization } from 'aws-cdk-lib'
+import { CfnResource, CfnRule, Fn, Reference, Stack, Stage, Token, Tokenization } from 'aws-cdk-lib'
 import { Construct, IConstruct } from 'constructs'
 
-const MAX_TAG_VALUE = 256
+export const REPOSITORY = 'AWS::ECR::Repository'
+export const ROLE = 'AWS::IAM::Role'
+export const SERVICE = 'AWS::Lightsail::Container'
 
 /** Reports whether two accounts, or two regions, are both known and are not the same. */
 export function differ(a: string, b: string): boolean {
   return !Token.isUnresolved(a) && !Token.isUnresolved(b) && a !== b
 }
 
+/** Reports whether two stacks may be deployed to one account and region. */
+export function mayShareEnvironment(a: Stack, b: Stack): boolean {
+  return !differ(a.account, b.account) && !differ(a.region, b.region)
+}
+
 export function rootStack(stack: Stack): Stack {
   return stack.nestedStackParent ? rootStack(stack.nestedStackParent) : stack
 }
 
-/** Returns the resources of this app that a name or an ARN refers to. An imported one refers to none. */
-export function referredTo(nameOrArn: string): CfnResource[] {
-  return Tokenization.reverseString(nameOrArn)
+export function isResource(construct: IConstruct | undefined, type: string): construct is CfnResource {
+  return construct !== undefined && CfnResource.isCfnResource(construct) && construct.cfnResourceType === type
+}
+
+/** Returns the resources of this app whose names or ARNs are in the text. A parameter's value is neither. */
+export function referredTo(text: string): CfnResource[] {
+  return Tokenization.reverseString(text)
     .tokens.filter(Reference.isReference)
+    .filter((reference) => reference.displayName !== 'Value')
     .map((reference) => reference.target)
     .filter(CfnResource.isCfnResource)
 }
 
+/** Returns the resource that a name is a reference to. A name that is only built from one is some other resource's. */
+export function named(name: string, type: string): CfnResource[] {
+  return Tokenization.reverseString(name).length === 1 ? referredTo(name).filter((resource) => isResource(resource, type)) : []
+}
+
+/** Like named, but also finds a name that is written out. Call it at synthesis, when the app is complete. */
+export function definitionsOf(scope: Construct, name: string, type: string, nameProperty: string): CfnResource[] {
+  if (Token.isUnresolved(name)) {
+    return named(name, type)
+  }
+  const stage = Stage.of(scope)!
+  return stage.node
+    .findAll()
+    .filter((construct) => isResource(construct, type))
+    .filter((resource) => Stage.of(resource) === stage && mayShareEnvironment(resource.stack, Stack.of(scope)))
+    .filter((resource) => rendered(resource).Properties?.[nameProperty] === name)
+}
+
+interface RenderedResource {
+  readonly DeletionPolicy?: string
+  readonly UpdateReplacePolicy?: string
+  readonly Properties?: Record<string, unknown>
+}
+
+/** Returns a resource as its template will have it. CDK has no public way to see what overrides have set. */
+export function rendered(resource: CfnResource): RenderedResource {
+  const fragment = (resource as unknown as { _toCloudFormation(): object })._toCloudFormation()
+  return Object.values<RenderedResource>(resource.stack.resolve(fragment).Resources)[0]
+}
+
+/** Returns the value that a repository's or role's tag will have in the template. */
+export function renderedTag(resource: CfnResource, key: string): unknown {
+  const tags = rendered(resource).Properties?.Tags
+  return Array.isArray(tags) ? tags.find((tag) => tag.Key === key)?.Value : undefined
+}
+
 /**
- * Throws unless the target is in scope's account and region. The provider is
- * given only the target's name, so it would act on the local one of that name.
+ * Refuses a target outside scope's account and region. The provider is given
+ * only the target's name, so it would act on the local one of that name.
  */
 export function requireLocal(scope: Construct, target: IConstruct, arn: string): void {
-  // The ARN of a target that the app defines is one opaque token.
-  const [region, account] = arn.startsWith('arn:') ? arn.split(':').slice(3) : [Stack.of(target).region, Stack.of(target).account]
+  // The ARN of a target that the app defines is a token, which may be all that an import was given.
+  const home = Stack.of(referredTo(arn)[0] ?? target)
+  const [region, account] = arn.startsWith('arn:') ? arn.split(':').slice(3) : [home.region, home.account]
   const stack = Stack.of(scope)
   for (const [part, theirs, ours] of [['account', account, stack.account], ['region', region, stack.region]]) {
     if (theirs === '' || theirs === ours || Token.isUnresolved(theirs)) {
       continue
     }
-    const where = `${target.node.path} is in ${part} ${theirs}`
-    throw new Error(
-      Token.isUnresolved(ours)
-        ? `${where}, but ${stack.node.path} may be deployed to any ${part}: give that stack an env, or import the target by name`
-        : `${where}, but ${scope.node.path} works only in its own, ${ours}: move it to a stack in ${theirs}`,
-    )
-  }
-}
-
-/** Adds scope's stack to the names in the target's consent tag, and keeps those that are there. */
-export function addConsent(scope: Construct, target: CfnResource, key: string): void {
-  const tags = TagManager.of(target)!
-  // A nested stack's name is not known until it is deployed, and its root's counts for it.
-  const { stackName } = rootStack(Stack.of(scope))
-  const extend = () => {
-    const names = (tags.tagValues()[key] ?? '').split(' ').filter(Boolean)
-    if (names.includes(stackName) || names.includes('@all')) {
-      return
+    const problem = `${target.node.path} is in ${part} ${theirs}, and ${scope.node.path} works only in its stack's own ${part}`
+    if (!Token.isUnresolved(ours)) {
+      throw new Error(`${problem}, ${ours}: move it to a stack in ${theirs}`)
     }
-    const value = [...names, stackName].join(' ')
-    if (value.length > MAX_TAG_VALUE) {
-      throw new Error(`the tag ${key} of ${target.node.path} has no room for ${stackName}, since a tag holds ${MAX_TAG_VALUE} characters: use shorter stack names, or set it to @all`)
-    }
-    tags.setTag(key, value, Number.MAX_SAFE_INTEGER)
-  }
-  // After the app's own Tags.of(), which would otherwise replace the value or be replaced by it.
-  Aspects.of(target).add({ visit: extend }, { priority: AspectPriority.READONLY - 1 })
-}
-
-/** Like addConsent, for a target that its own stack may use with no tag. */
-export function addConsentIfShared(scope: Construct, target: CfnResource, key: string): void {
-  if (Stack.of(target) !== Stack.of(scope)) {
-    addConsent(scope, target, key)
+    // A stack with no env may go anywhere, so CloudFormation makes the check, before it changes anything.
+    new CfnRule(scope, `Same-${part}`).addAssertion(Fn.conditionEquals(ours, theirs), `${problem}: deploy the stack there`)
   }
 }

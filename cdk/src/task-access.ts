@@ -1,9 +1,10 @@
 import { Aspects, Stage } from 'aws-cdk-lib'
 import { BaseService, TaskDefinition } from 'aws-cdk-lib/aws-ecs'
-import { CfnRole, IRole } from 'aws-cdk-lib/aws-iam'
+import { IRole } from 'aws-cdk-lib/aws-iam'
 import { IKey } from 'aws-cdk-lib/aws-kms'
 import { Construct } from 'constructs'
 import { StackhandProps, stackhandResource } from './resource'
+import { ROLE, isResource, renderedTag } from './target'
 
 export interface TaskAccessProps extends StackhandProps {
   /** The task. Its execution role and task role must be tagged `stackhand:task-access=true`. */
@@ -61,7 +62,7 @@ export class TaskAccess extends Construct {
 /** An imported role's tags cannot be seen here. The resource checks those when it is deployed. */
 function missingTag(role: IRole, taskDefinition: TaskDefinition): string[] {
   const resource = role.node.defaultChild
-  if (!CfnRole.isCfnRole(resource) || resource.tags.tagValues()[OPT_IN_TAG] === 'true') {
+  if (!isResource(resource, ROLE) || renderedTag(resource, OPT_IN_TAG) === 'true') {
     return []
   }
   // Not `role`, which may be the wrapper that withoutPolicyUpdates() returns. A tag on that reaches nothing.

@@ -1,9 +1,9 @@
 // What the constructs add to resources other than their own.
 const assert = require('node:assert/strict')
 const { test } = require('node:test')
-const { App, NestedStack, Stack, Stage, Tags } = require('aws-cdk-lib')
+const { App, Aspects, NestedStack, Stack, Stage, Tags } = require('aws-cdk-lib')
 const { Match, Template } = require('aws-cdk-lib/assertions')
-const { Repository } = require('aws-cdk-lib/aws-ecr')
+const { CfnRepository, Repository } = require('aws-cdk-lib/aws-ecr')
 const ecs = require('aws-cdk-lib/aws-ecs')
 const { Role } = require('aws-cdk-lib/aws-iam')
 const { Secret } = require('aws-cdk-lib/aws-secretsmanager')
@@ -24,6 +24,36 @@ test("pull access adds each other stack to the repository's tag, after the names
   assert.deepEqual(properties(registry, 'AWS::ECR::Repository').Tags, tag('stackhand:pull-access', 'Outside A B'))
 })
 
+test('the names in a stack tag are kept, since the new tag hides it', () => {
+  const [registry, a] = stacks('Registry', 'A')
+  registry.tags.setTag('stackhand:pull-access', 'Outside')
+  pull(a, new Repository(registry, 'Repository'))
+  assert.deepEqual(properties(registry, 'AWS::ECR::Repository').Tags, tag('stackhand:pull-access', 'Outside A'))
+})
+
+test("the app's own aspects may tag a target", () => {
+  const [registry, a] = stacks('Registry', 'A')
+  pull(a, new Repository(registry, 'Repository'))
+  Aspects.of(registry).add({ visit: (node) => node instanceof CfnRepository && Tags.of(node).add('team', 'shop') })
+  assert.deepEqual(properties(registry, 'AWS::ECR::Repository').Tags[0], { Key: 'stackhand:pull-access', Value: 'A' })
+})
+
+test('a tag is deployed before its consumer, also when CDK passes the name as text', () => {
+  const [registry] = stacks('Registry')
+  const anywhere = new Stack(registry.node.root, 'Anywhere')
+  pull(anywhere, new Repository(registry, 'Repository', { repositoryName: 'web' }))
+  assert.equal(properties(anywhere, 'Custom::ECRPullAccess').RepositoryName, 'web')
+  assert.deepEqual(anywhere.dependencies.map((stack) => stack.stackName), ['Registry'])
+})
+
+test("what only goes into a target's name is not tagged", () => {
+  const [data, site] = stacks('Data', 'Site')
+  pull(site, Repository.fromRepositoryName(site, 'Cache', `${new Repository(data, 'Repository').repositoryName}-cache`))
+  const name = new StringParameter(data, 'Name', { stringValue: 'key' }).stringValue
+  deployment(site, 'site', { secrets: { KEY: ecs.Secret.fromSecretsManager(Secret.fromSecretNameV2(site, 'Key', name)) } })
+  assert.doesNotMatch(JSON.stringify(Template.fromStack(data)), /stackhand:/)
+})
+
 test('a tag that already lets in every stack is left alone', () => {
   const [registry, a] = stacks('Registry', 'A')
   const repository = new Repository(registry, 'Repository')
@@ -39,12 +69,14 @@ test('a tag that would be too long is refused', () => {
   assert.throws(() => Template.fromStack(registry), /has no room for C/)
 })
 
-test("a service keeps its puller role on, and needs no tag for its own stack's deployment", () => {
-  const [site] = stacks('Site')
-  deployment(site, service(site))
-  const { PrivateRegistryAccess, Tags: tags } = properties(site, 'AWS::Lightsail::Container')
-  assert.deepEqual([PrivateRegistryAccess, tags], [{ EcrImagePullerRole: { IsActive: true } }, undefined])
-})
+for (const [by, pass] of Object.entries({ itself: (own) => own, ref: (own) => own.ref })) {
+  test(`a service given by ${by} keeps its puller role on, and needs no tag for its own stack's deployment`, () => {
+    const [site] = stacks('Site')
+    deployment(site, pass(service(site)))
+    const { PrivateRegistryAccess, Tags: tags } = properties(site, 'AWS::Lightsail::Container')
+    assert.deepEqual([PrivateRegistryAccess, tags], [{ EcrImagePullerRole: { IsActive: true } }, undefined])
+  })
+}
 
 test('a service is tagged for the stacks that deploy to it or may turn its role off', () => {
   const [base, deploys, deactivates, activates] = stacks('Base', 'Deploys', 'Deactivates', 'Activates')

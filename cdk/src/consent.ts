@@ -1,0 +1,47 @@
+// A consent tag lists the stacks that may use a target which they do not own.
+
+import { Aspects, CfnResource, ITaggable, Stack, Stage } from 'aws-cdk-lib'
+import { Construct } from 'constructs'
+import { rootStack } from './target'
+
+export const DEPLOY_TAG = 'stackhand:deploy'
+export const PULL_ACCESS_TAG = 'stackhand:pull-access'
+
+const MAX_TAG_VALUE = 256
+
+/** Returns the value of a stack tag, which CloudFormation copies to each resource that has no such tag of its own. */
+export function stackTag(stack: Stack, key: string): string | undefined {
+  return stack.tags.tagValues()[key] ?? (stack.nestedStackParent && stackTag(stack.nestedStackParent, key))
+}
+
+/** Adds scope's stack to the names in the target's consent tag, and keeps those that are there. */
+export function addConsent(scope: Construct, target: CfnResource, key: string): void {
+  const { tags } = target as CfnResource & ITaggable
+  // A nested stack's name is not known until it is deployed, and its root's counts for it.
+  const consumer = rootStack(Stack.of(scope))
+  const extend = () => {
+    const names = (tags.tagValues()[key] ?? stackTag(target.stack, key) ?? '').split(' ').filter(Boolean)
+    if (names.includes(consumer.stackName) || names.includes('@all')) {
+      return
+    }
+    const value = [...names, consumer.stackName].join(' ')
+    if (value.length > MAX_TAG_VALUE) {
+      throw new Error(`the tag ${key} of ${target.node.path} has no room for ${consumer.stackName}, since a tag holds ${MAX_TAG_VALUE} characters: use shorter stack names, or set it to @all`)
+    }
+    tags.setTag(key, value, Number.MAX_SAFE_INTEGER)
+  }
+  // This must run after the app's own Tags.of(). In every CDK version, a child's aspects run after its parent's.
+  Aspects.of(new Construct(target, `StackhandConsent${target.node.children.length}`)).add({ visit: extend })
+
+  // The tag must be deployed first. CDK orders the stacks by itself only if their envs are written alike.
+  if (rootStack(target.stack) !== consumer && Stage.of(target) === Stage.of(scope)) {
+    scope.node.addDependency(target)
+  }
+}
+
+/** Like addConsent, for a target that its own stack may use with no tag. */
+export function addConsentIfShared(scope: Construct, target: CfnResource, key: string): void {
+  if (target.stack !== Stack.of(scope)) {
+    addConsent(scope, target, key)
+  }
+}
