@@ -116,7 +116,7 @@ func (s *Scope) call(function string, arg Value) Value {
 		return s.named(s.join(Text("."), s.Eval(arg)), s.ref)
 	case function == "Fn::ImportValue":
 		return s.named(s.Eval(arg), s.imported)
-	case function == "Fn::GetStackOutput" && len(arg.Map) == 2: // in the same account and region
+	case function == "Fn::GetStackOutput" && s.readsOwnEnvironment(arg):
 		names := Value{Kind: List, List: []Value{s.Eval(arg.Get("StackName")), s.Eval(arg.Get("OutputName"))}}
 		return s.named(s.join(Text("."), names), s.imported)
 	case function == "Fn::If" && len(args) == 3:
@@ -140,6 +140,20 @@ func (s *Scope) call(function string, arg Value) Value {
 	default:
 		return Unknownf("%s is evaluated only by CloudFormation", function)
 	}
+}
+
+// readsOwnEnvironment reports whether an Fn::GetStackOutput stays in the stack's
+// account and region. CDK writes the Region even when it is the stack's own.
+func (s *Scope) readsOwnEnvironment(arg Value) bool {
+	if _, otherAccount := arg.Map["RoleArn"]; otherAccount {
+		return false
+	}
+	declared, given := arg.Map["Region"]
+	if !given {
+		return true
+	}
+	region := s.Eval(declared)
+	return region.Kind == Scalar && region.Text == s.ref("AWS::Region").Text
 }
 
 func (s *Scope) named(name Value, find func(string) Value) Value {

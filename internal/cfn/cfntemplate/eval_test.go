@@ -85,6 +85,26 @@ func TestExpressions(t *testing.T) {
 	}
 }
 
+func TestAnotherStacksOutputIsReadOnlyInTheSameAccountAndRegion(t *testing.T) {
+	for more, want := range map[string]string{
+		``:                             "Retain",
+		`, Region: eu-west-1`:          "Retain",
+		`, Region: {Ref: AWS::Region}`: "Retain",
+		`, Region: us-east-1`:          "",
+		`, Region: {Ref: Secret}`:      "",
+		`, RoleArn: theirs`:            "",
+	} {
+		parsed, err := cfntemplate.Parse(preamble + "DeletionPolicy: {Fn::GetStackOutput: {StackName: Shop, OutputName: Policy" + more + "}}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		scope := cfntemplate.Scope{Template: parsed, Names: map[string]string{"AWS::Region": "eu-west-1"}, Exports: map[string]string{"Shop.Policy": "Retain"}}
+		if got := scope.Attribute("Repo", "DeletionPolicy").Text; got != want {
+			t.Errorf("with %q, the output is %q, want %q", more, got, want)
+		}
+	}
+}
+
 // A policy that is there must never read as absent, which means Delete.
 func TestWaysOfWritingATemplate(t *testing.T) {
 	for name, test := range map[string]struct{ template, want string }{

@@ -132,8 +132,13 @@ func (d *deployment) checkImage(image ecrname.Image) {
 		d.checkGrant(grant, certain, repository)
 		return
 	}
-	fix := fmt.Sprintf("Add a Custom::ECRPullAccess with this, and make %s depend on it:\nRepositoryName: %s\nPrincipalArns: [%s]",
-		d.ID, expression(d.Stack, image.Repository), d.pullerExpression())
+	order := "make " + d.ID + " depend on it"
+	if d.Resource == d.service {
+		// The grant depends on the service, so the service cannot depend on the grant.
+		order = "move ContainerServiceDeployment to a Custom::LightsailDeployment that depends on it"
+	}
+	fix := fmt.Sprintf("Add a Custom::ECRPullAccess with this, and %s:\nRepositoryName: %s\nPrincipalArns: [%s]",
+		order, expression(d.Stack, image.Repository), d.pullerExpression())
 	if repository == nil {
 		d.note(findings.Unknown, "Run `stackhand doctor --lightsail` on the service.", "No template here lets the puller role pull from \"%s\", whose policy is defined elsewhere.", image.Repository)
 		return
@@ -182,7 +187,8 @@ func (d *deployment) checkGrant(grant *stackmodel.Resource, certain bool, reposi
 	case d.Resource != d.service && !d.After(grant):
 		d.note(findings.Warning, "DependsOn: "+grant.ID, "It may start before %s has made its grant, and waits only five minutes for one.", grant.ID)
 	}
-	if repository == nil {
+	// A grant that is first made after the repository's update has nothing to lose by it.
+	if repository == nil || d.isNew(grant) && (grant.After(repository) || grant.Stack.Root() != repository.Stack.Root()) {
 		return
 	}
 	if before := counterpart(repository, d.before); before != nil && !d.isNew(repository) && !reflect.DeepEqual(before.Property(), repository.Property()) {

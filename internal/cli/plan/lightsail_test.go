@@ -42,6 +42,8 @@ func TestLightsail(t *testing.T) {
 		"no role":             {deploy{old: off, new: off + alone}, []string{"Deploy problem...nothing turns", "Deploy problem: Nothing lets"}},
 		"undone by an update": {deploy{old: off, new: edit(lightsail, pullerOn, "")}, []string{"Deploy warning: Every update of Service"}},
 		"policy overwritten":  {deploy{old: lightsail, new: edit(lightsail, "Repository}", "Repository, Properties: {EmptyOnDelete: true}}")}, []string{"Deploy warning: This deploy updates Images"}},
+		"granted afterwards":  {deploy{old: service, new: edit(lightsail, "Repository}", "Repository, Properties: {EmptyOnDelete: true}}")}, []string{"Deploy ok"}},
+		"native, no grant":    {deploy{old: service, new: service + itself}, []string{"Service problem: Nothing lets...move ContainerServiceDeployment"}},
 		"native, too soon":    {deploy{old: off, new: service + itself + puller + grant}, []string{"Service problem...before it turns the puller role on"}},
 		"native, ungranted":   {deploy{old: service, new: service + itself + puller + grant}, []string{"Service problem...before Grant"}},
 		"native, later":       {deploy{old: service + puller + grant, new: service + itself + puller + grant}, []string{"Service ok"}},
