@@ -9,7 +9,7 @@ import { REPOSITORY, named, requireLocal } from './target'
 export interface PullAccessProps extends StackhandProps {
   /** A repository in this account and region. One from outside the app must be tagged `stackhand:pull-access=<stack name>`. */
   readonly repository: IRepository
-  /** Roles rather than ARNs, so that a service's own `attrPrincipalArn` cannot be passed by mistake. */
+  /** Who may pull. Not ARNs, since a service's `attrPrincipalArn` is easily mistaken for its puller role's. */
   readonly principals: (ImagePullerRole | IRole)[]
 }
 

@@ -56,9 +56,12 @@ test('every parameter has a prop, whose value is written in', () => {
 })
 
 test('synthesis prints no warning', () => {
-  const app = `const app = new (require('aws-cdk-lib').App)()
-    new (require('..').ProviderStack)(app, 'Provider', { enableEcsTaskAccess: true, enableEksTrust: true, logRetentionDays: 30 })
-    app.synth()`
+  const app = `const { App, Duration, Stack } = require('aws-cdk-lib')
+    const { ImagePullerRole, ProviderStack } = require('..')
+    const app = new App()
+    new ProviderStack(app, 'Provider', { enableEcsTaskAccess: true, enableEksTrust: true, logRetentionDays: 30 })
+    new ImagePullerRole(new Stack(app, 'Site'), 'Role', { service: 'site', serviceTimeout: Duration.minutes(5) })
+    app.synth().stacks.forEach((stack) => stack.messages.forEach((message) => console.log('WARNING', message.entry.data)))`
   const { status, stdout, stderr } = spawnSync(process.execPath, ['-e', app], { cwd: __dirname, encoding: 'utf8' })
   assert.equal(status, 0, stderr)
   assert.doesNotMatch(stdout + stderr, /WARNING/)

@@ -3,6 +3,7 @@
 package release_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,12 +42,21 @@ func app(t *testing.T, moduleType string) string {
 func synthesise(t *testing.T, app, repositoryName string) string {
 	t.Helper()
 	out := t.TempDir()
-	runIn(t, app, []string{"CDK_OUTDIR=" + out, fmt.Sprintf(`CDK_CONTEXT_JSON={"repositoryName": %q}`, repositoryName)}, "node", "build/app.js")
+	// cdk init gives a new app these flags, which change how its stacks refer to each other.
+	flags := bytes.TrimPrefix(read(t, app, "node_modules/aws-cdk-lib/recommended-feature-flags.json"), []byte("{"))
+	runIn(t, app, []string{"CDK_OUTDIR=" + out, fmt.Sprintf(`CDK_CONTEXT_JSON={"repositoryName": %q, %s`, repositoryName, flags)}, "node", "build/app.js")
 	return out
 }
 
+// cdk/ is built with the oldest version of CDK that it supports, and the app has a recent one.
 func TestConstructs(t *testing.T) {
-	run(t, "npm", "test", "--prefix", "cdk")
+	t.Run("the oldest CDK", func(t *testing.T) { run(t, "npm", "test", "--prefix", "cdk") })
+	t.Run("a recent CDK", func(t *testing.T) {
+		installed := filepath.Join(app(t, "commonjs"), "node_modules", "stackhand")
+		run(t, "cp", "-R", "cdk/test", installed)
+		runIn(t, installed, nil, "rm", "test/docs.test.js")
+		runIn(t, installed, nil, "npm", "test")
+	})
 }
 
 func TestANewAppSynthesisesEveryConstruct(t *testing.T) {

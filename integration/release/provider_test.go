@@ -69,15 +69,21 @@ func TestTheThreeFormsAreOneProvider(t *testing.T) {
 	sam := parse(t, transformed)
 	withoutPackaging(sam)
 
-	assembly := t.TempDir()
-	runIn(t, app(t, "commonjs"), []string{"CDK_OUTDIR=" + assembly}, "node", "-e",
-		`new (require('stackhand').ProviderStack)(new (require('aws-cdk-lib').App)(), 'Provider')`)
+	synthesiseProvider := func(dir, library string) string {
+		assembly := t.TempDir()
+		runIn(t, dir, []string{"CDK_OUTDIR=" + assembly}, "node", "-e",
+			`new (require('`+library+`').ProviderStack)(new (require('aws-cdk-lib').App)(), 'Provider')`)
+		return assembly
+	}
+	recent, oldest := synthesiseProvider(app(t, "commonjs"), "stackhand"), synthesiseProvider(rig.Path("cdk"), ".")
 
-	for path, zipPrefix := range map[string]string{
-		filepath.Join(release, "stackset.yaml"):           filepath.Join(release, "code") + "/",
-		filepath.Join(assembly, "Provider.template.json"): filepath.Join(assembly, "asset."),
+	for name, files := range map[string]struct{ template, zipPrefix string }{
+		"StackSets":      {filepath.Join(release, "stackset.yaml"), filepath.Join(release, "code") + "/"},
+		"a recent CDK":   {filepath.Join(recent, "Provider.template.json"), filepath.Join(recent, "asset.")},
+		"the oldest CDK": {filepath.Join(oldest, "Provider.template.json"), filepath.Join(oldest, "asset.")},
 	} {
-		t.Run(filepath.Base(path), func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
+			path, zipPrefix := files.template, files.zipPrefix
 			form := parse(t, bytes.ReplaceAll(read(t, path), []byte("${ProviderName}"), []byte("${AWS::StackName}")))
 			keys := withoutPackaging(form)
 			if diff := cmp.Diff(sam, form); diff != "" {
