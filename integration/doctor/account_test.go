@@ -7,10 +7,8 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"log"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -39,16 +37,7 @@ const (
 
 var moto http.Handler
 
-func TestMain(m *testing.M) {
-	proxy, stop, err := rig.StartMoto(context.Background())
-	if err != nil {
-		log.Fatal(err)
-	}
-	moto = proxy
-	status := m.Run()
-	stop()
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { rig.WithMoto(m, &moto) }
 
 // account holds a task that can start, as family "web".
 type account struct {

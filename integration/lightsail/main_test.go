@@ -5,11 +5,8 @@
 package lightsail_test
 
 import (
-	"context"
 	"crypto/rand"
-	"log"
 	"net/http"
-	"os"
 	"testing"
 
 	"stackhand/internal/dev/rig"
@@ -18,16 +15,7 @@ import (
 
 var moto http.Handler
 
-func TestMain(m *testing.M) {
-	proxy, stop, err := rig.StartMoto(context.Background())
-	if err != nil {
-		log.Fatal(err)
-	}
-	moto = proxy
-	code := m.Run()
-	stop()
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { rig.WithMoto(m, &moto) }
 
 // newCloud returns a sandbox with an empty state table, and the table's name.
 func newCloud(t testing.TB) (*sandbox.Cloud, string) {

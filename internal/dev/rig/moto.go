@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -21,4 +22,15 @@ func StartMoto(ctx context.Context) (proxy http.Handler, stop func() string, err
 	env := []string{"AWS_ACCESS_KEY_ID=moto", "AWS_SECRET_ACCESS_KEY=moto", "AWS_EC2_METADATA_DISABLED=true"}
 	stop, err = Serve(ctx, address, env, Path(".tools/conda/bin/python"), "-m", "moto.server", "-H", host, "-p", port)
 	return httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address}), stop, err
+}
+
+// WithMoto is a TestMain for tests that share one moto server. It sets proxy, and then runs them.
+func WithMoto(m interface{ Run() int }, proxy *http.Handler) {
+	started, stop, err := StartMoto(context.Background())
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer stop()
+	*proxy = started
+	m.Run()
 }
