@@ -10,6 +10,8 @@ const (
 	maxDepth = 100
 	// maxCalls bounds a chain of conditions or mappings that refer to each other.
 	maxCalls = 1000
+	// maxSeparators bounds the values in YAML. A real template of MaxSize has about half as many.
+	maxSeparators = 200_000
 
 	// Work is counted in the bytes of memory that it takes, roughly. A real
 	// template of MaxSize fits in maxWork, to parse or to evaluate.
@@ -21,6 +23,7 @@ const (
 var (
 	errTooLarge = errors.New("the template is larger than the 1 MB that CloudFormation allows")
 	errTooDeep  = errors.New("the template is nested more than 100 levels deep")
+	errTooMany  = errors.New("the template has more than 200,000 lines, keys and list items")
 	errTooMuch  = errors.New("the template's aliases, loops or functions expand to far more than the 1 MB that CloudFormation allows")
 )
 

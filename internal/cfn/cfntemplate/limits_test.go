@@ -31,6 +31,7 @@ func blowUps() map[string]string {
 		"merges":        "a0: &a0 {x: y}\n" + chain("a%[1]d: &a%[1]d {<<: [*a%[2]d, *a%[2]d], k%[1]d: *a%[2]d}", 30) + policy("*a30"),
 		"deep JSON":     `{"Resources":` + nest(`{"a":@}`, "1", 2000) + "}",
 		"deep YAML":     policy(nest("[@]", "x", 20000)),
+		"tiny values":   policy("{" + strings.Repeat("a,", 500_000) + "}"),
 		"oversized":     policy(strings.Repeat("x", cfntemplate.MaxSize)),
 		"nested Sub":    policy(nest(`!Sub ["${a}${a}${a}${a}", {a: @}]`, "x", 40)),
 		"empty Sub":     policy(nest(`!Sub ["${a}${a}${a}${a}", {a: @}]`, `""`, 40)),

@@ -21,6 +21,14 @@ const lostCharacter = "\uF8FF"
 // parseYAML also reads what GetTemplate returns. That has a ? for each character
 // outside ASCII, and YAML takes some of those for syntax.
 func parseYAML(body string) (Value, error) {
+	// The library builds its whole tree before any of it can be metered.
+	separators := 0
+	for _, separator := range []string{",", "\n", "\r", "- ", "? ", ": ", "[", "{"} {
+		separators += strings.Count(body, separator)
+	}
+	if separators > maxSeparators {
+		return Value{}, errTooMany
+	}
 	root, err := parseDocument(body)
 	if err != nil && !errors.Is(err, errTooDeep) && !errors.Is(err, errTooMuch) && strings.Contains(body, "?") {
 		if root, again := parseDocument(strings.ReplaceAll(body, "?", lostCharacter)); again == nil {
