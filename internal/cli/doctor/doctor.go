@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -76,6 +74,9 @@ type exam struct {
 	ecr            *ecr.Client
 	iam            *iam.Client
 
+	findProviders sync.Once
+	providers     []string
+
 	mu    sync.Mutex
 	found []findings.Finding
 }
@@ -110,7 +111,7 @@ func (s subject) cannotTell(what string, err error) {
 	if awscall.Denied(err) {
 		fix = "Allow yourself that call, and run doctor again. docs/doctor.md has the whole policy."
 	}
-	s.say(findings.Unknown, sentence(fmt.Sprintf("cannot tell %s: %v", what, err)), fix)
+	s.say(findings.Unknown, findings.Sentence(fmt.Sprintf("cannot tell %s: %v", what, err)), fix)
 }
 
 // unlessDenied is for the call that a question starts from. It turns a denial
@@ -140,20 +141,6 @@ func each[T any](ctx context.Context, items []T, check func(context.Context, T))
 		check(ctx, item)
 		return nil
 	})
-}
-
-// sentence makes a clause, as errors are worded, stand by itself.
-func sentence(clause string) string {
-	return capitalised(strings.TrimSuffix(clause, ".")) + "."
-}
-
-// capitalised leaves alone a first word that is an ARN or an action, as in "ecr:BatchGetImage on ...".
-func capitalised(text string) string {
-	first, size := utf8.DecodeRuneInString(text)
-	if word, _, _ := strings.Cut(text, " "); text == "" || strings.Contains(strings.TrimSuffix(word, ":"), ":") {
-		return text
-	}
-	return string(unicode.ToUpper(first)) + text[size:]
 }
 
 func count(n int, one, many string) string {

@@ -110,7 +110,7 @@ func (h *holdings) checkPullGrant(ctx context.Context, r held) {
 	}
 	switch {
 	case errors.Is(err, awscall.ErrMissing):
-		r.say(findings.Problem, sentence(err.Error()), "Create the repository again. "+r.revise())
+		r.say(findings.Problem, findings.Sentence(err.Error()), "Create the repository again. "+r.revise())
 	case err != nil:
 		r.cannotTell(fmt.Sprintf("whether its statement is still in the policy of %q", grant.Repository), err)
 	case drifted:
@@ -132,7 +132,7 @@ func (h *holdings) checkPullerRole(r held) {
 	if err != nil {
 		r.cannotTell(fmt.Sprintf("whether the puller role of %q is on", name), err)
 	} else if service, err := services.Find(name); err != nil {
-		r.say(findings.Problem, sentence(err.Error()), "Create the service again. "+r.revise())
+		r.say(findings.Problem, findings.Sentence(err.Error()), "Create the service again. "+r.revise())
 	} else {
 		h.judgePuller(r.subject, service, findings.Problem)
 	}
@@ -170,7 +170,7 @@ func (h *holdings) checkTrust(ctx context.Context, r held) {
 	doc, err := sharedpolicy.Parse(policy.text)
 	switch err = errors.Join(policy.err, err); {
 	case errors.Is(err, awscall.ErrMissing):
-		r.say(findings.Problem, sentence(err.Error()), "Create the role again. "+r.revise())
+		r.say(findings.Problem, findings.Sentence(err.Error()), "Create the role again. "+r.revise())
 	case err != nil:
 		r.cannotTell("whether its statement is still in the trust policy of "+name, err)
 	case doc.Remove(sid):

@@ -62,7 +62,7 @@ func (e *exam) findImage(ctx context.Context, s subject, image ecrname.Image, re
 		s.say(findings.Problem, fmt.Sprintf("Repository %q does not exist in %s.", image.Repository, image.Region),
 			"Correct the image's name, or create the repository and push to it:", e.awsIn(image.Region, "ecr", "create-repository", "--repository-name", image.Repository))
 	default:
-		s.say(findings.Problem, sentence(err.Error()),
+		s.say(findings.Problem, findings.Sentence(err.Error()),
 			"Push it, or name an image that is there. To list them:", e.awsIn(image.Region, "ecr", "list-images", "--repository-name", image.Repository))
 	}
 	return false

@@ -88,11 +88,11 @@ func privateImages(deployments []types.ContainerServiceDeployment) (uris []strin
 func (e *exam) judgePuller(s subject, service containerservice.Service, ifOff findings.Status) {
 	switch verdict := imagepull.Role(service); {
 	case verdict.Status == imagepull.OK:
-		s.ok("%s", sentence(verdict.Message))
+		s.ok("%s", findings.Sentence(verdict.Message))
 	case service.PullerOn:
-		s.say(findings.Unknown, sentence(verdict.Message), sentence(verdict.Fix))
+		s.say(findings.Unknown, findings.Sentence(verdict.Message), findings.Sentence(verdict.Fix))
 	default:
-		s.say(ifOff, sentence(verdict.Message+", so it cannot pull from a private repository"),
+		s.say(ifOff, findings.Sentence(verdict.Message+", so it cannot pull from a private repository"),
 			"In its template, "+verdict.Fix+". To turn it on now, and then run doctor again for the grant:",
 			e.aws("lightsail", "update-container-service", "--service-name", service.Name, "--private-registry-access", "ecrImagePullerRole={isActive=true}"))
 	}
@@ -104,7 +104,7 @@ func (e *exam) checkPull(ctx context.Context, service containerservice.Service, 
 	home, _ := arn.Parse(service.ARN) // Lightsail gave it
 	repository := repositoryOf(home.Partition, image)
 	if verdict := imagepull.Region(image, home.Region); verdict.Status != imagepull.OK {
-		s.say(findings.Problem, sentence(verdict.Message), sentence(verdict.Fix))
+		s.say(findings.Problem, findings.Sentence(verdict.Message), findings.Sentence(verdict.Fix))
 		return
 	}
 	if image.Account != home.AccountID {
@@ -142,20 +142,20 @@ func (e *exam) checkGrant(ctx context.Context, s subject, image ecrname.Image, r
 	}
 	switch verdict := imagepull.Policy(policy.text, image.Repository, repository.String(), puller); verdict.Status {
 	case imagepull.OK:
-		s.ok("%s", sentence(verdict.Message))
+		s.ok("%s", findings.Sentence(verdict.Message))
 	case imagepull.Unknown:
-		s.say(findings.Unknown, sentence(verdict.Message), sentence(verdict.Fix))
+		s.say(findings.Unknown, findings.Sentence(verdict.Message), findings.Sentence(verdict.Fix))
 	default:
 		fix := append([]string{"In the service's template, " + verdict.Fix + ". To grant it now, keeping the other statements:"},
 			e.adding(policy, allowing(puller, ecrpolicy.PullActions, ""))...)
 		for _, action := range ecrpolicy.PullActions {
 			decision := policy.parsed().Admits(evaluator.Request{Principal: puller, Action: action, Resource: repository.String()})
 			if decision.Obstacle == evaluator.ExplicitDeny {
-				fix = append([]string{sentence(verdict.Fix)}, e.removing(policy, decision.Place.Statement)...)
+				fix = append([]string{findings.Sentence(verdict.Fix)}, e.removing(policy, decision.Place.Statement)...)
 				break
 			}
 		}
-		s.say(findings.Problem, sentence(verdict.Message), fix...)
+		s.say(findings.Problem, findings.Sentence(verdict.Message), fix...)
 	}
 }
 

@@ -189,7 +189,7 @@ func (h *holdings) readTable(ctx context.Context, provider types.Stack) {
 				"--attribute-definitions", "AttributeName=pk,AttributeType=S", "AttributeName=sk,AttributeType=S",
 				"--key-schema", "AttributeName=pk,KeyType=HASH", "AttributeName=sk,KeyType=RANGE"))
 	case errors.Is(err, state.ErrDamaged):
-		s.say(findings.Warning, sentence(err.Error()), "Change the Revision of the resource that it belongs to, which writes it afresh.")
+		s.say(findings.Warning, findings.Sentence(err.Error()), "Change the Revision of the resource that it belongs to, which writes it afresh.")
 	case err != nil:
 		s.cannotTell("what it holds", err)
 	default:

@@ -120,7 +120,7 @@ func (e *exam) trustPolicy(role iamrole.Role) livePolicy {
 
 // judgeRole reports whether a role exists, trusts ECS and meets the task's needs.
 func (t *taskExam) judgeRole(use taskaccess.Policy, role liveRole) {
-	s := t.about(capitalised(string(use.Use)) + " role " + role.Name)
+	s := t.about(findings.Capitalised(string(use.Use)) + " role " + role.Name)
 	judged := taskcheck.Role{ARN: role.ARN, Trust: t.trustPolicy(role.Role).parsed(), Tags: role.Tags}
 	for _, p := range role.identity {
 		judged.Identity = append(judged.Identity, p.parsed())

@@ -99,7 +99,7 @@ func (x *stackExam) reportStatus(s subject) {
 	var cause string
 	for _, event := range x.events {
 		if failed(event) && event.Status != types.ResourceStatusDeleteFailed {
-			cause = fmt.Sprintf(" Its last deploy failed at %s: %s", event.LogicalID, sentence(event.Reason))
+			cause = fmt.Sprintf(" Its last deploy failed at %s: %s", event.LogicalID, findings.Sentence(event.Reason))
 		}
 	}
 	switch {
@@ -131,25 +131,25 @@ func (x *stackExam) checkResource(ctx context.Context, event stackrecord.Event) 
 			s.cannotTell("what happened in this nested stack", err)
 		}
 	case waiting && functionOf(event.Type) != "":
-		x.reportWaiting(s, event)
+		x.reportWaiting(ctx, s, event)
 	case deleteFailed && event.Type == fate.RepositoryType && fate.HoldsImages(event.Reason):
 		x.reportFullRepository(ctx, s, event)
 	case !failed(event):
 	case x.blocking(event) && x.isCDKs(event):
 		x.reportCDKHandler(s, event)
 	case x.blocking(event):
-		x.reportFailure(s, event)
+		x.reportFailure(ctx, s, event)
 	case deleteFailed:
-		s.say(findings.Warning, "CloudFormation could not delete it, so it may be left behind: "+sentence(event.Reason), "Once the stack is stable, remove "+event.PhysicalID+" by hand if it is still there.")
+		s.say(findings.Warning, "CloudFormation could not delete it, so it may be left behind: "+findings.Sentence(event.Reason), "Once the stack is stable, remove "+event.PhysicalID+" by hand if it is still there.")
 	}
 	return nil
 }
 
 // reportFailure is for any other failure that holds the stack up.
-func (x *stackExam) reportFailure(s subject, event stackrecord.Event) {
+func (x *stackExam) reportFailure(ctx context.Context, s subject, event stackrecord.Event) {
 	var fix []string
 	if function := functionOf(event.Type); function != "" {
-		fix = []string{"Its function's log has the details:", x.logOf(function)}
+		fix = append([]string{"Its function's log has the details:"}, x.logsOf(ctx, function)...)
 	}
 	fix = append(fix, "Remove the cause that the reason names, and then:", x.retry())
 	if repository, ours := ecrautodelete.RepositoryOf(event.PhysicalID); ours && x.status == types.StackStatusDeleteFailed {
@@ -157,7 +157,7 @@ func (x *stackExam) reportFailure(s subject, event stackrecord.Event) {
 	} else {
 		fix = append(fix, x.skipping("Or leave it as it is, and go on without it:", event)...)
 	}
-	s.say(findings.Problem, fmt.Sprintf("It is in %s: %s", event.Status, sentence(event.Reason)), fix...)
+	s.say(findings.Problem, fmt.Sprintf("It is in %s: %s", event.Status, findings.Sentence(event.Reason)), fix...)
 }
 
 // isCDKs tells CDK's auto-delete resource from ours, which has the same type.
@@ -181,12 +181,27 @@ func functionOf(resourceType string) string {
 	return ""
 }
 
-func (x *stackExam) logOf(function string) string {
-	return x.aws("logs", "tail", "/aws/lambda/stackhand-"+function, "--since", "3h")
+// logsOf returns the command that shows a function's log, for each provider in the region.
+func (x *stackExam) logsOf(ctx context.Context, function string) (commands []string) {
+	x.findProviders.Do(func() {
+		stacks, _ := x.listStacks(ctx) // the usual name is the best guess without them
+		for _, stack := range stacks {
+			if name := providerName(stack); name != "" {
+				x.providers = append(x.providers, name)
+			}
+		}
+		if x.providers == nil {
+			x.providers = []string{"stackhand"}
+		}
+	})
+	for _, name := range x.providers {
+		commands = append(commands, x.aws("logs", "tail", "/aws/lambda/"+name+"-"+function, "--since", "3h"))
+	}
+	return commands
 }
 
-func (x *stackExam) reportWaiting(s subject, event stackrecord.Event) {
-	fix := []string{"Its function's log says what it is waiting for:", x.logOf(functionOf(event.Type))}
+func (x *stackExam) reportWaiting(ctx context.Context, s subject, event stackrecord.Event) {
+	fix := append([]string{"Its function's log says what it is waiting for:"}, x.logsOf(ctx, functionOf(event.Type))...)
 	if x.isCDKs(event) {
 		fix = []string{"It is CDK's, so read the log of this stack's CustomECRAutoDeleteImages function."}
 	}

@@ -119,7 +119,7 @@ func repositoryIn(event stackrecord.Event) string {
 
 // reportCDKHandler is for a failure of the function behind CDK's autoDeleteImages.
 func (x *stackExam) reportCDKHandler(s subject, event stackrecord.Event) {
-	message := fmt.Sprintf("The handler behind CDK's autoDeleteImages is in %s: %s", event.Status, sentence(event.Reason))
+	message := fmt.Sprintf("The handler behind CDK's autoDeleteImages is in %s: %s", event.Status, findings.Sentence(event.Reason))
 	repository := repositoryIn(event)
 	if event.Status == types.ResourceStatusUpdateFailed && strings.Contains(event.Reason, "not authorized") {
 		message += " Its role names only one repository, so it cannot empty the other side of a rename, in the update or in its rollback. " +

@@ -92,6 +92,9 @@ func TestADeletionStuckOnOurResource(t *testing.T) {
 		failToDelete(w, sandbox.Deletion{})
 		want(w, ask(w, Stack(harness.Stack)), findings.Problem, "Cleanup",
 			"ecr:BatchDeleteImage", "/aws/lambda/stackhand-ecr-auto-delete", "--retain-resources Cleanup", forceDelete)
+
+		w.SetOutput(sandbox.ProviderStack, sandbox.Output{Key: "ECRAutoDeleteImages", Value: "arn", Export: "platform-ECRAutoDeleteImages"})
+		want(w, ask(w, Stack(harness.Stack)), findings.Problem, "Cleanup", "/aws/lambda/platform-ecr-auto-delete")
 	})
 }
 

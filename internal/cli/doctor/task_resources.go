@@ -45,10 +45,10 @@ func (t *taskExam) checkResources(ctx context.Context, s subject, lookup *tasklo
 	}
 	t.access = taskaccess.Derive(t.def, taskaccess.Options{Partition: t.home.Partition, Region: t.home.Region, Account: t.home.Account}, quiet)
 	for _, problem := range t.access.Problems {
-		s.say(findings.Problem, sentence(problem), "Correct the task definition, and register it again.")
+		s.say(findings.Problem, findings.Sentence(problem), "Correct the task definition, and register it again.")
 	}
 	for _, warning := range t.access.Warnings {
-		s.say(findings.Unknown, sentence(warning), "Check this by hand.")
+		s.say(findings.Unknown, findings.Sentence(warning), "Check this by hand.")
 	}
 	t.reportFacts(facts)
 	return t.readResourcePolicies(ctx, facts)
@@ -76,7 +76,7 @@ func (t *taskExam) reportFacts(facts taskaccess.Facts) {
 }
 
 func heading(kind taskaccess.Kind) string {
-	return capitalised(string(kind)) + "s"
+	return findings.Capitalised(string(kind)) + "s"
 }
 
 // shownID puts back the slash that a parameter's path starts with.

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Printable spells out the characters with which text could move a terminal's
@@ -18,4 +19,18 @@ func Printable(text string) string {
 		}
 	}
 	return b.String()
+}
+
+// Sentence makes a clause, as errors are worded, stand by itself.
+func Sentence(clause string) string {
+	return Capitalised(strings.TrimSuffix(clause, ".")) + "."
+}
+
+// Capitalised leaves alone a first word that is an ARN or an action, as in "ecr:BatchGetImage on ...".
+func Capitalised(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if word, _, _ := strings.Cut(text, " "); text == "" || strings.Contains(strings.TrimSuffix(word, ":"), ":") {
+		return text
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
 }
