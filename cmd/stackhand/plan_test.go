@@ -46,7 +46,7 @@ func TestPlansExitStatus(t *testing.T) {
 	}{
 		{[]string{examples + "new/Shop.template.json", "--from", examples + "old/Shop.template.json"}, 1, "✗ rollback  stuck"},
 		{[]string{examples + "new/Shop.template.json"}, 0, "No problems"},
-		{[]string{writePlanned(t, planned), "--parameter", "Name=a,b=c"}, 0, `"a,b=c" is created`},
+		{[]string{writePlanned(t, planned), "--parameter", "Name=a,b=c"}, 1, `"a,b=c" cannot be created`},
 		{[]string{writePlanned(t, wide)}, 0, "is created"},
 		{[]string{"missing.yaml"}, 2, "missing.yaml"},
 		{[]string{examples}, 2, "no manifest.json"},
@@ -104,6 +104,8 @@ func TestPlanReadsADeployedStackAndChangesNothing(t *testing.T) {
 	if reads := cloud.Calls("cloudformation:Describe") + cloud.Calls("cloudformation:GetTemplate") + cloud.Calls("cloudformation:List") + cloud.Calls("ecr:DescribeImages"); reads != cloud.Calls("cloudformation:")+cloud.Calls("ecr:") {
 		t.Errorf("only %d of %d calls were reads", reads, cloud.Calls(""))
 	}
+	cloud.EditRecords("Shop", func(r *sandbox.Records) { r.Status = "UPDATE_ROLLBACK_FAILED" })
+	want(deploys("--stack", "Shop"), "Shop Stack warning  It is in UPDATE_ROLLBACK_FAILED")
 }
 
 func TestPlansPageShowsWhatItPrints(t *testing.T) {

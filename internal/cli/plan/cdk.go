@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"stackhand/internal/cfn/cfntemplate"
 	"stackhand/internal/cli/stackmodel"
@@ -75,7 +76,7 @@ func (c cleaner) callHandler(req request) effect {
 	for _, call.Action = range actions {
 		switch decision := evaluator.Evaluate(call, policies); {
 		case decision.Verdict == evaluator.Allowed:
-		case decision.Verdict == evaluator.Unknown:
+		case decision.Verdict == evaluator.Unknown && !namesOnlyOthers(req, call, policies):
 			return effect{action: empties}.doubting(c, decision.Reason)
 		case tag.Text == cdkhandler.TagValue || req.fatal:
 			return denial(req, call.Action)
@@ -94,6 +95,20 @@ func (c cleaner) callHandler(req request) effect {
 		e.fix = "To keep the images, turn autoDeleteImages off in an earlier deploy than the one that removes or replaces it."
 	}
 	return e
+}
+
+// namesOnlyOthers reports whether the handler's role is allowed a call on other repositories alone. The
+// evaluator cannot tell if one of them has a made-up name, which to it could be any name.
+func namesOnlyOthers(req request, call evaluator.Request, policies evaluator.Policies) bool {
+	listed := req.role.Refers(stackmodel.Repository)
+	for _, other := range listed {
+		if differs, doubt := nameChanged(req.repository, other); !differs || doubt != "" {
+			return false
+		}
+	}
+	// Only a wildcard, or a policy that is out of sight, could allow an ARN that is no repository's.
+	call.Resource = strings.Replace(call.Resource, ":repository/", ":nothing/", 1)
+	return len(listed) > 0 && evaluator.Evaluate(call, policies).Verdict == evaluator.Denied
 }
 
 func denial(req request, action string) effect {

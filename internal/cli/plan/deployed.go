@@ -47,12 +47,16 @@ func (in *Input) ReadStack(ctx context.Context, cfg aws.Config, name string) (ex
 	} else if err != nil {
 		return false, err
 	}
+	stack, err := account.records.Stack(ctx, id)
+	if err != nil {
+		return false, err
+	}
 	old, err := account.source(ctx, id)
 	if old == nil {
 		return false, err
 	}
 	old.Label = updating.Label
-	in.Old, in.Images = []*stackmodel.Source{old}, account.images
+	in.Old, in.Images, in.Status = []*stackmodel.Source{old}, account.images, stack.Status
 	// Imports from the app's other stacks must mean the same region and account.
 	for _, source := range in.New {
 		for _, pseudo := range []string{stackmodel.AccountID, stackmodel.Region} {

@@ -80,9 +80,30 @@ func expression(stack *stackmodel.Stack, text string) string {
 		}
 	}
 	text = strings.Replace(text, stackmodel.SecretSuffix, "-??????", 1)
+	var imports []string
+	placeholder := func(symbol string) string {
+		export := stack.ExportOf(symbol)
+		if export == "" {
+			return stack.Placeholder(symbol)
+		}
+		variable := fmt.Sprint("Import", len(imports)+1)
+		imports = append(imports, fmt.Sprintf(`%s: {"Fn::ImportValue": %s}`, variable, substitution(export, stack.Placeholder)))
+		return "${" + variable + "}"
+	}
+	written := substitution(text, placeholder)
+	if imports == nil {
+		return written
+	}
+	return fmt.Sprintf("!Sub [%s, {%s}]", strings.TrimPrefix(written, "!Sub "), strings.Join(imports, ", "))
+}
+
+// substitution quotes text, in an Fn::Sub if it has symbols.
+func substitution(text string, placeholder func(symbol string) string) string {
 	if len(stackmodel.Symbols(text)) == 0 {
 		return strconv.Quote(text)
 	}
-	// Fn::Sub must leave alone the ${*} with which IAM escapes a character.
-	return "!Sub " + strconv.Quote(evaluator.ReplaceSymbols(strings.ReplaceAll(text, "${", "${!"), stack.Placeholder))
+	// Fn::Sub must leave alone the ${*} with which IAM escapes a character. A symbol's own name may hold ${ too.
+	return "!Sub " + strconv.Quote(evaluator.ReplaceSymbols(strings.ReplaceAll(text, "${", "${!"), func(symbol string) string {
+		return placeholder(strings.ReplaceAll(symbol, "${!", "${"))
+	}))
 }

@@ -72,6 +72,8 @@ func (in *Input) SetParameters(forNew, forOld []string) error {
 	return assign("--parameter", forNew, in.New, in.Old)
 }
 
+var pseudoParameters = []string{stackmodel.AccountID, stackmodel.Region, stackmodel.StackName, "AWS::Partition", "AWS::StackId", "AWS::URLSuffix"}
+
 // assign sets a pseudo parameter in the other sources too, since a stack cannot move.
 func assign(flag string, assignments []string, sources, others []*stackmodel.Source) error {
 	for _, assignment := range assignments {
@@ -83,7 +85,7 @@ func assign(flag string, assignments []string, sources, others []*stackmodel.Sou
 		if !scoped || stack == "AWS" {
 			stack, key = "", strings.TrimSpace(name)
 		}
-		pseudo, targets, used := strings.HasPrefix(key, "AWS::"), sources, false
+		pseudo, targets, used := slices.Contains(pseudoParameters, key), sources, false
 		if pseudo {
 			targets = slices.Concat(sources, others)
 		}

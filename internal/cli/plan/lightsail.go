@@ -117,14 +117,14 @@ func (d *deployment) turnsOnNow() bool {
 func (d *deployment) checkImage(image ecrname.Image) {
 	if same, known := evaluator.Equal(image.Region, d.Stack.Region()); known && !same {
 		verdict := imagepull.Region(image, d.Stack.Region())
-		d.note(findings.Problem, sentence(verdict.Fix), "%s", sentence(verdict.Message))
+		d.note(findings.Problem, findings.Sentence(verdict.Fix), "%s", findings.Sentence(verdict.Message))
 		return
 	}
 	var repository *stackmodel.Resource
 	if same, _ := evaluator.Equal(image.Account, d.Stack.Account()); same {
 		repository = d.Stack.Find(stackmodel.Repository, image.Repository)
 	}
-	if repository != nil && repository.Stack.Root() == d.Stack.Root() && d.isNew(repository) && !slices.ContainsFunc(d.cleaners[repository], func(c cleaner) bool { return c.kind == foreign }) {
+	if d.startsEmpty(repository, d.Stack) {
 		d.note(findings.Problem, "Create the repository in an earlier deploy, and push the image before this one.",
 			"Its image cannot exist yet, because this deploy creates %s, empty.", repository.ID)
 	}

@@ -88,7 +88,7 @@ func checkProperties(r *stackmodel.Resource, check func(json.RawMessage) error) 
 		line = strings.TrimSpace(line)
 		doubtful := stackmodel.Open(line) || slices.ContainsFunc(madeUp, func(key string) bool { return strings.Contains(strings.ToLower(line), strings.ToLower(key)) })
 		if line != "" && (!doubtful || strings.HasPrefix(line, "unknown property")) {
-			found = append(found, findings.Finding{Status: findings.Problem, Message: sentence(line)})
+			found = append(found, findings.Finding{Status: findings.Problem, Message: findings.Sentence(line)})
 		}
 	}
 	return found

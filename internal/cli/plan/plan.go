@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	cfntypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
 	"stackhand/internal/base/shell"
 	"stackhand/internal/cfn/cfntemplate"
 	"stackhand/internal/cli/findings"
@@ -25,6 +27,8 @@ type Input struct {
 	Only string
 	// Images holds what is known of today's repositories, by name.
 	Images map[string]Images
+	// Status is the deployed stack's, if it was read from AWS.
+	Status cfntypes.StackStatus
 }
 
 // planner holds the stacks as they are and as they will be.
@@ -35,6 +39,8 @@ type planner struct {
 
 	cleaners    map[*stackmodel.Resource][]cleaner
 	attachments map[*stackmodel.Resource][]evaluator.Policy
+	// policies holds what policiesOf has returned.
+	policies map[*stackmodel.Resource]evaluator.Policies
 	// strays and strayCleaners, which counts those whose repository was not found, are by root stack.
 	strayCleaners map[*stackmodel.Stack]int
 	strays        map[*stackmodel.Stack][]stray
@@ -51,6 +57,7 @@ func Run(in Input) ([]findings.Finding, error) {
 		only: in.Only, images: in.Images,
 		cleaners: map[*stackmodel.Resource][]cleaner{}, attachments: map[*stackmodel.Resource][]evaluator.Policy{},
 		strays: map[*stackmodel.Stack][]stray{}, strayCleaners: map[*stackmodel.Stack]int{},
+		policies:   map[*stackmodel.Resource]evaluator.Policies{},
 		servicesOf: map[string][]*stackmodel.Resource{}, reported: map[*stackmodel.Resource]bool{},
 	}
 	var err error
@@ -64,12 +71,25 @@ func Run(in Input) ([]findings.Finding, error) {
 		p.findCleaners(m)
 		p.findAttachments(m)
 	}
+	p.stuckAlready(in.Status)
 	p.repositories()
 	p.tasks()
 	p.containerServices()
 	p.ourResources()
 	p.unread()
 	return p.found, nil
+}
+
+// stuckAlready warns of a stack that takes no update as it is. A pipeline may free it first, so that is no problem.
+func (p *planner) stuckAlready(status cfntypes.StackStatus) {
+	switch status {
+	case cfntypes.StackStatusDeleteFailed, cfntypes.StackStatusRollbackFailed, cfntypes.StackStatusUpdateRollbackFailed:
+		stack := p.before.Stacks[0]
+		p.add(stack, findings.Finding{
+			Status: findings.Warning, Subject: "Stack", Message: fmt.Sprintf("It is in %s, and cannot be updated until it is freed.", status),
+			Fix: shell.Command("stackhand", "doctor", "--stack", stack.Name(), "--region", stack.Region()),
+		})
+	}
 }
 
 // unread says what was left out, so that silence is not taken for approval.
@@ -192,6 +212,12 @@ func (p *planner) isNew(r *stackmodel.Resource) bool {
 	}
 	changed, _ := nameChanged(before, r)
 	return changed
+}
+
+// startsEmpty reports whether a stack's own deploy creates a repository, which may be nil, with nothing that could push to it.
+func (p *planner) startsEmpty(repository *stackmodel.Resource, stack *stackmodel.Stack) bool {
+	return repository != nil && repository.Stack.Root() == stack.Root() && p.isNew(repository) &&
+		!slices.ContainsFunc(p.cleaners[repository], func(c cleaner) bool { return c.kind == foreign })
 }
 
 // truth reads a boolean property as "true", "false" or Unknown.

@@ -128,11 +128,12 @@ func TestWhatCannotBeRead(t *testing.T) {
 	const nests = "Resources: {A: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: %s}}, B: {Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: %[1]s}}}"
 	loops := "Resources: " + strings.Repeat(`{"Fn::ForEach::L": [v, [a, b, c, d], `, 30) + "{}" + strings.Repeat("]}", 30)
 	for want, d := range map[string]deploy{
-		"nest itself":          {new: fmt.Sprintf(nests, "Shop.yaml")},
-		"child.yaml":           {new: fmt.Sprintf(nests, "child.yaml"), files: map[string]string{"child.yaml": "Resources: ["}},
-		"expand to far":        {new: loops},
-		`no parameter "Title"`: {new: plain, parameters: []string{"Title=web"}},
-		"KEY=VALUE":            {new: plain, parameters: []string{"Name"}},
+		"nest itself":                {new: fmt.Sprintf(nests, "Shop.yaml")},
+		"child.yaml":                 {new: fmt.Sprintf(nests, "child.yaml"), files: map[string]string{"child.yaml": "Resources: ["}},
+		"expand to far":              {new: loops},
+		`no parameter "Title"`:       {new: plain, parameters: []string{"Title=web"}},
+		`no parameter "AWS::Regoin"`: {new: plain, parameters: []string{"AWS::Regoin=us-east-1"}},
+		"KEY=VALUE":                  {new: plain, parameters: []string{"Name"}},
 	} {
 		if _, err := d.run(t.TempDir()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)

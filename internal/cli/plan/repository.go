@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"stackhand/internal/cfn/cfntemplate"
 	"stackhand/internal/cli/findings"
 	"stackhand/internal/cli/stackmodel"
+	"stackhand/internal/ecr/ecrname"
 	"stackhand/internal/ecr/fate"
 	"stackhand/internal/iam/evaluator"
 )
@@ -103,6 +105,10 @@ func (r *repository) deploy() verdict {
 	if v, clashes := r.clash(); clashes {
 		return v
 	}
+	if r.misnamed() {
+		return verdict{findings.Problem, stuck, title(r.after) + " cannot be created, because ECR refuses that name.",
+			"Use 2 to 256 lower-case letters and digits, joined by . _ - or /"}
+	}
 	switch {
 	case r.before == nil && r.after.Doubt != "":
 		return unsure("Whether it is created", r.after.Doubt)
@@ -118,6 +124,10 @@ func (r *repository) deploy() verdict {
 	switch r.change {
 	case fate.Untouched:
 		e.stays = "It is not replaced or removed."
+		if v := e.verdict(); v.status == findings.OK && r.changesLifecycle() {
+			return verdict{findings.Warning, kept, "It stays, but its new lifecycle policy may expire images that exist today, within 24 hours.",
+				"See which ones before you deploy, with `aws ecr start-lifecycle-policy-preview`."}
+		}
 	case fate.Replacement:
 		e.cause = fmt.Sprintf("%s is replaced by %s", title(r.before), cmp.Or(shownName(r.after), "a new one"))
 		e.stays = e.cause + ", and is retained with its images."
@@ -127,6 +137,23 @@ func (r *repository) deploy() verdict {
 		e.stays = e.cause + ", and is retained with its images."
 	}
 	return e.verdict()
+}
+
+// misnamed reports whether the deploy creates a repository under a name that ECR refuses, whatever its unknown parts are.
+func (r *repository) misnamed() bool {
+	if r.after == nil || r.after.Doubt != "" || r.after.Name() == "" || r.before != nil && r.change != fate.Replacement {
+		return false
+	}
+	return ecrname.Check(evaluator.ReplaceSymbols(r.after.Name(), func(string) string { return "xx" })) != nil
+}
+
+// changesLifecycle reports whether the deploy gives a repository with images other rules for expiring them.
+func (r *repository) changesLifecycle() bool {
+	rules := func(repository *stackmodel.Resource) cfntemplate.Value {
+		return repository.Property("LifecyclePolicy", "LifecyclePolicyText")
+	}
+	was, is := rules(r.before), rules(r.after)
+	return is.Kind != cfntemplate.Absent && !r.images.none() && !slices.Equal(strings.Fields(was.Text), strings.Fields(is.Text))
 }
 
 // deployPolicy says whether CloudFormation will try to delete today's repository.
@@ -167,6 +194,10 @@ func (r *repository) clash() (verdict, bool) {
 	switch {
 	case holder == nil || holder.Doubt != "" || holder.Stack.Root().Path != r.after.Stack.Root().Path:
 		return verdict{}, false
+	case holder == r.before && !holder.Named():
+		return verdict{findings.Problem, stuck,
+			"Adding RepositoryName replaces a repository, even with the name that it has, and that name is taken.",
+			"Leave RepositoryName out."}, true
 	case holder == r.before:
 		return verdict{findings.Problem, stuck,
 			"A change of encryption replaces a repository, and CloudFormation cannot replace one that keeps its name.",

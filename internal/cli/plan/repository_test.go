@@ -30,6 +30,7 @@ func TestRepositories(t *testing.T) {
 	with := func(attribute string) string { return edit(plain, "  Images:\n", "  Images:\n    "+attribute+"\n") }
 	const foreign = "  Purge: {Type: Custom::Purge, Properties: {ServiceToken: arn, Name: !Ref Images}}\n"
 	const encrypted = "      EncryptionConfiguration: {EncryptionType: KMS}\n"
+	const expiring = `      LifecyclePolicy: {LifecyclePolicyText: '{"rules": [{"rulePriority": 1}]}'}` + "\n"
 	unnamed := edit(plain, "RepositoryName: !Ref Name", "ImageTagMutability: MUTABLE")
 	for name, test := range map[string]struct {
 		deploy
@@ -55,6 +56,10 @@ func TestRepositories(t *testing.T) {
 		"encryption, named":              {deploy{old: plain, new: plain + encrypted}, []string{"Images deploy stuck problem...encryption"}},
 		"encryption, unnamed":            {deploy{old: unnamed + cleaner, new: unnamed + encrypted + cleaner}, []string{"Images deploy deleted warning"}},
 		"unnamed and unchanged":          {deploy{old: unnamed + cleaner, new: unnamed + cleaner}, []string{"Images deploy kept ok", "Images delete deleted warning"}},
+		"a name that ECR refuses":        {deploy{old: plain, new: edit(plain, "!Ref Name", `!Sub "Shop-${Stage}"`)}, []string{"Images deploy stuck problem...ECR refuses"}},
+		"a new lifecycle policy":         {deploy{old: plain, new: plain + expiring}, []string{"Images deploy kept warning...may expire images"}},
+		"the same one":                   {deploy{old: plain + expiring, new: plain + edit(expiring, ": [", ":   [")}, []string{"Images deploy kept ok"}},
+		"one that is removed":            {deploy{old: plain + expiring, new: plain}, []string{"Images deploy kept ok"}},
 		"somebody else's cleaner": {deploy{old: plain + foreign, new: plain + foreign, parameters: rename},
 			[]string{"Images deploy unknown unknown: Purge (Custom::Purge)", "Images delete unknown unknown"}},
 		"a literal name": {deploy{new: plain + edit(cleaner, "!Ref Images", "web")},
@@ -129,4 +134,25 @@ Resources:
 	}
 	deploy{new: edit(handler("nodejs22.x"), "    Type: AWS::ECR", "    DeletionPolicy: Retain\n    Type: AWS::ECR")}.want(t, "Images2D38C313 delete emptied problem")
 	deploy{new: edit(handler("nodejs22.x"), `"ecr:*"`, "ecr:Describe*")}.want(t, "Images2D38C313 rollback stuck problem...ecr:ListTagsForResource", "Images2D38C313 delete stuck warning")
+}
+
+func TestCDKsOldHandlerAmongRepositoriesWithMadeUpNames(t *testing.T) {
+	const old = `
+Resources:
+  Web: {Type: AWS::ECR::Repository, Properties: {RepositoryName: web, Tags: &tags [{Key: "aws-cdk:auto-delete-images", Value: "true"}]}}
+  Jobs: {Type: AWS::ECR::Repository, Properties: {Tags: *tags}}
+  CleanWeb: {Type: Custom::ECRAutoDeleteImages, Properties: {ServiceToken: !GetAtt Handler.Arn, RepositoryName: !Ref Web}}
+  CleanJobs: {Type: Custom::ECRAutoDeleteImages, Properties: {ServiceToken: !GetAtt Handler.Arn, RepositoryName: !Ref Jobs}}
+  Handler: {Type: AWS::Lambda::Function, Properties: {Runtime: nodejs18.x, Role: !GetAtt Role.Arn}}
+  Role:
+    Type: AWS::IAM::Role
+    Properties:
+      Policies: [{PolicyDocument: {Statement: {Effect: Allow, Action: "ecr:*", Resource: [!GetAtt Web.Arn, !GetAtt Jobs.Arn]}}}]
+`
+	renamed := edit(old, "Name: web", "Name: api")
+	deploy{old: old, new: renamed}.want(t, "Web deploy stuck problem", "Web rollback stuck problem", "Jobs deploy kept ok")
+	deploy{old: old, new: edit(old, "{Tags: *", "{RepositoryName: jobs, Tags: *")}.want(t, "Jobs deploy stuck problem", "Jobs rollback stuck problem")
+
+	const unseen = "      ManagedPolicyArns: [!ImportValue policy]\n"
+	deploy{old: old + unseen, new: renamed + unseen}.want(t, "Web deploy unknown")
 }

@@ -31,7 +31,7 @@ func (p *planner) findAttachments(m *stackmodel.Model) {
 				for _, action := range ecrpolicy.PullActions {
 					grants = append(grants, taskaccess.Grant{Action: action, Resource: r.GetAtt("RepositoryArn")})
 				}
-				p.attach(r, r.Property("PrincipalArns"), granted(r, grants))
+				p.attach(r, r.Property("PrincipalArns"), granted(r.ID, grants))
 			case r.Opaque() && !isOurs(r) && kindOf(r) != cdk:
 				for _, role := range r.Refers(stackmodel.Role) {
 					p.attachments[role] = append(p.attachments[role], evaluator.MayAllow(r.ID, "refers to the role, and may give it a policy"))
@@ -77,9 +77,9 @@ func (p *planner) straysFor(role *stackmodel.Resource) (policies []evaluator.Pol
 	return policies
 }
 
-// granted is the policy that one of our resources will write.
-func granted(by *stackmodel.Resource, grants []taskaccess.Grant) evaluator.Policy {
-	return evaluator.Parse(by.ID, string(jsondoc.Compact(taskaccess.NewDocument(taskaccess.Statements(grants)))))
+// granted is a policy that allows the grants.
+func granted(name string, grants []taskaccess.Grant) evaluator.Policy {
+	return evaluator.Parse(name, string(jsondoc.Compact(taskaccess.NewDocument(taskaccess.Statements(grants)))))
 }
 
 // policyOf reads the policy document at a resource's property.
@@ -109,9 +109,16 @@ func parsePolicy(name string, document cfntemplate.Value) evaluator.Policy {
 	return evaluator.Parse(name, string(text))
 }
 
+// maxStatements keeps tasks that share a role from taking time out of line with the template.
+// It is several times what fits in a role's inline policies.
+const maxStatements = 500
+
 // policiesOf returns every policy that the templates give a role.
 func (p *planner) policiesOf(role *stackmodel.Resource) evaluator.Policies {
-	var policies evaluator.Policies
+	policies, read := p.policies[role]
+	if read {
+		return policies
+	}
 	for _, inline := range role.Property("Policies").Items() {
 		name := strings.TrimSpace("inline policy " + inline.Get("PolicyName").Text)
 		policies.Identity = append(policies.Identity, parsePolicy(name, inline.Get("PolicyDocument")))
@@ -126,6 +133,14 @@ func (p *planner) policiesOf(role *stackmodel.Resource) evaluator.Policies {
 	if arn := role.Property("PermissionsBoundary"); arn.Text != "" || arn.Kind == cfntemplate.Unknown {
 		policies.Boundary = new(managedPolicy(role.Stack, arn))
 	}
+	statements := 0
+	for _, policy := range policies.Identity {
+		statements += policy.Len()
+	}
+	if statements > maxStatements {
+		policies.Identity = []evaluator.Policy{evaluator.Unseen("the role", fmt.Sprintf("has more than %d statements, which is more than plan compares", maxStatements))}
+	}
+	p.policies[role] = policies
 	return policies
 }
 

@@ -9,6 +9,7 @@ import (
 	"stackhand/internal/cfn/cfntemplate"
 	"stackhand/internal/cli/findings"
 	"stackhand/internal/cli/stackmodel"
+	"stackhand/internal/ecr/ecrname"
 	"stackhand/internal/ecs/taskaccess"
 	"stackhand/internal/ecs/taskcheck"
 	"stackhand/internal/iam/evaluator"
@@ -44,7 +45,19 @@ func (p *planner) tasks() {
 		}
 	}
 	resources := resourcePolicies(p.after)
+	buckets := map[string]*evaluator.Policy{}
+	for _, r := range p.after.All("AWS::S3::BucketPolicy") {
+		buckets["arn:aws:s3:::"+r.Property("Bucket").Text] = new(policyOf(r, "PolicyDocument"))
+	}
+	clear(p.policies) // they lack the grants above
 	for _, t := range tasks {
+		for _, policy := range needs[t].Policies {
+			for grant := range policy.Grants {
+				if bucket, _, _ := strings.Cut(grant.Resource, "/"); buckets[bucket] != nil {
+					resources[grant.Resource] = taskcheck.Resource{Policy: buckets[bucket]}
+				}
+			}
+		}
 		p.checkTask(t, needs[t], taskcheck.Task{Partition: "aws", Region: t.Stack.Region(), Account: t.Stack.Account(), Resources: resources})
 	}
 }
@@ -56,7 +69,7 @@ func (p *planner) attachTaskAccess(t *task, needs taskaccess.Access) {
 		if role == nil {
 			continue
 		}
-		grant := granted(t.access, slices.Collect(maps.Keys(policy.Grants)))
+		grant := granted(t.access.ID, slices.Collect(maps.Keys(policy.Grants)))
 		if t.access.Doubt != t.Doubt && t.access.Doubt != "" {
 			grant = grant.Maybe("has a condition, and " + t.access.Doubt)
 		}
@@ -67,7 +80,7 @@ func (p *planner) attachTaskAccess(t *task, needs taskaccess.Access) {
 func (p *planner) checkTask(t *task, needs taskaccess.Access, check taskcheck.Task) {
 	var found []findings.Finding
 	for _, problem := range needs.Problems {
-		f := findings.Finding{Status: findings.Problem, Message: sentence(t.Reveal(problem))}
+		f := findings.Finding{Status: findings.Problem, Message: findings.Sentence(evaluator.Show(t.Reveal(problem)))}
 		if stackmodel.Open(f.Message) {
 			f.Status = findings.Unknown
 		}
@@ -99,6 +112,28 @@ func (p *planner) checkTask(t *task, needs taskaccess.Access, check taskcheck.Ta
 	}
 	if t.access != nil {
 		p.checkTaskAccess(t, needs)
+	}
+	p.checkImagesExist(t)
+}
+
+// checkImagesExist finds the services that would wait for an image in a repository that this deploy creates.
+// It only warns, since the image can be pushed while CloudFormation waits.
+func (p *planner) checkImagesExist(t *task) {
+	for _, container := range t.definition.ContainerDefinitions {
+		image, private := ecrname.ParseImage(container.Image)
+		repository := t.Stack.Find(stackmodel.Repository, t.Reveal(image.Repository))
+		if !private || t.Reveal(image.Account) != t.Stack.Account() || !p.startsEmpty(repository, t.Stack) {
+			continue
+		}
+		for _, service := range p.servicesOf[t.GetAtt("")] {
+			if count := service.Property("DesiredCount"); count.Text != "0" && count.Doubt == "" {
+				p.report(service, findings.Finding{
+					Status:  findings.Warning,
+					Message: fmt.Sprintf("This deploy creates %s, empty, so CloudFormation waits for this service until someone pushes its image.", repository.ID),
+					Fix:     "Create the repository in an earlier deploy and push the image, or start with DesiredCount: 0.",
+				})
+			}
+		}
 	}
 }
 
@@ -133,40 +168,16 @@ func (p *planner) gaps(t *task, check taskcheck.Task, needs taskaccess.Policy) [
 		return taskcheck.WithoutRole(needs, slices.Contains(t.definition.RequiresCompatibilities, "FARGATE"))
 	}
 	if role := t.Stack.FindRole(needs.Role); role != nil {
-		return check.Needs(p.checkable(role), needs)
+		judged := p.checkable(role)
+		for _, grant := range slices.SortedFunc(maps.Keys(needs.Grants), taskaccess.Grant.Compare) {
+			if grant.Action == "kms:Decrypt" && findKey(t.Stack, grant.Resource) == nil {
+				byKey := granted("the key's policy", []taskaccess.Grant{grant}).Maybe("is defined outside the template")
+				judged.Identity = append(slices.Clip(judged.Identity), byKey)
+			}
+		}
+		return check.Needs(judged, needs)
 	}
 	return nil
-}
-
-// checkGuesses reports a value as a problem only if the role is denied whatever it turns out to be.
-func (p *planner) checkGuesses(t *task, check taskcheck.Task) (found []findings.Finding) {
-	for _, g := range t.guesses {
-		allowed, denied := 0, 0
-		for _, reading := range g.readings {
-			var gaps []taskcheck.Gap
-			for _, needs := range t.derive(reading).Policies {
-				gaps = append(gaps, p.gaps(t, check, needs)...)
-			}
-			if len(gaps) == 0 {
-				allowed++
-			} else if slices.ContainsFunc(gaps, func(gap taskcheck.Gap) bool { return gap.Severity == taskcheck.Problem }) {
-				denied++
-			}
-		}
-		switch what := t.Reveal(g.what); {
-		case allowed == len(g.readings):
-		case denied == len(g.readings) && !g.mayNeedNothing:
-			found = append(found, findings.Finding{
-				Status: findings.Problem, Message: fmt.Sprintf("It has no execution role that may read %s, whatever that is.", what),
-				Fix: "Give it an execution role that is allowed secretsmanager:GetSecretValue on the secret, or ssm:GetParameters on the parameter.",
-			})
-		default:
-			found = append(found, p.settleFirst(findings.Finding{
-				Status: findings.Unknown, Message: fmt.Sprintf("Whether it may read %s depends on what that is.", what), Fix: askDoctor,
-			}))
-		}
-	}
-	return found
 }
 
 func (p *planner) checkable(role *stackmodel.Resource) taskcheck.Role {
@@ -201,13 +212,4 @@ func resourcePolicies(m *stackmodel.Model) map[string]taskcheck.Resource {
 		}
 	}
 	return resources
-}
-
-// sentence gives a clause a capital and a full stop.
-func sentence(clause string) string {
-	clause = evaluator.Show(strings.TrimSuffix(clause, "."))
-	if clause == "" {
-		return ""
-	}
-	return strings.ToUpper(clause[:1]) + clause[1:] + "."
 }

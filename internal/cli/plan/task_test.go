@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,6 +49,13 @@ func TestTasks(t *testing.T) {
 	efs := edit(fargate+inline, "      ContainerDefinitions:", `      TaskRoleArn: !Ref Role
       Volumes: [{Name: v, EFSVolumeConfiguration: {FilesystemId: !Ref Files, TransitEncryption: ENABLED, AuthorizationConfig: {IAM: ENABLED}}}]
       ContainerDefinitions:`) + "  Files: {Type: AWS::EFS::FileSystem, Properties: {FileSystemPolicy: {Statement: [{Effect: Deny, Principal: '*', Action: '*', Condition: {Bool: {'aws:SecureTransport': false}}}]}}}\n"
+	encrypted := func(key string) string {
+		return edit(fargate+inline, "Manager::Secret}", "Manager::Secret, Properties: {KmsKeyId: "+key+"}}")
+	}
+	const alias = "  Key: {Type: AWS::KMS::Key}\n  Alias: {Type: AWS::KMS::Alias, Properties: {AliasName: alias/shop, TargetKeyId: !Ref Key}}\n"
+	const secretARN = `!Sub "arn:aws:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:app-config`
+	readsFile := edit(fargate+inline, "- Name: web", `- Name: web
+          EnvironmentFiles: [{Type: s3, Value: !Sub "${Bucket.Arn}/web.env"}]`) + "  Bucket: {Type: AWS::S3::Bucket}\n"
 	for name, test := range map[string]struct{ template, want string }{
 		"no secret":           {fargate, "Task problem: Its execution role Role needs secretsmanager:GetSecretValue...- !Ref Secret"},
 		"inline":              {fargate + inline, "Task ok"},
@@ -77,7 +85,21 @@ func TestTasks(t *testing.T) {
 		"conditional log options": {edit(fargate+inline, `Options: {awslogs-group: !Ref Logs, awslogs-region: !Ref "AWS::Region"}`, "Options: !If [IsProd, {}, {}]"), "Task unknown"},
 		"the secret's own policy": {fargate + "  Own: {Type: AWS::SecretsManager::ResourcePolicy, Properties: {SecretId: !Ref Secret, ResourcePolicy: " +
 			"{Statement: [{Effect: Allow, Principal: {AWS: !GetAtt Role.Arn}, Action: 'secretsmanager:*', Resource: '*'}]}}}\n", "Task ok"},
-		"a key":             {edit(fargate+inline, "Manager::Secret}", "Manager::Secret, Properties: {KmsKeyId: !Ref Key}}") + "  Key: {Type: AWS::KMS::Key}\n", "Task problem...kms:Decrypt...!GetAtt Key.Arn"},
+		"a key":           {edit(fargate+inline, "Manager::Secret}", "Manager::Secret, Properties: {KmsKeyId: !Ref Key}}") + "  Key: {Type: AWS::KMS::Key}\n", "Task problem...kms:Decrypt...!GetAtt Key.Arn"},
+		"a key's alias":   {encrypted("!Ref Alias") + alias, "Task problem...kms:Decrypt...!GetAtt Key.Arn"},
+		"an imported key": {encrypted("!ImportValue key"), "Task unknown...kms:Decrypt...the key's policy is defined outside"},
+		"another's alias": {encrypted("alias/shared"), "Task unknown...kms:Decrypt"},
+		"any key":         {edit(encrypted("alias/shared"), `"secretsmanager:GetSecretValue", Resource: !Ref Secret`, `["secretsmanager:*", "kms:Decrypt"], Resource: "*"`), "Task ok"},
+		"AWS's key":       {encrypted("alias/aws/secretsmanager"), "Task ok"},
+		"the same import": {edit(secret(fargate+inline, "!ImportValue db"), "Resource: !Ref Secret", "Resource: !ImportValue db"), "Task ok"},
+		"another import":  {edit(secret(fargate+inline, "!ImportValue db"), "Resource: !Ref Secret", "Resource: !ImportValue api"), "Task unknown"},
+		"every secret":    {edit(secret(fargate+inline, "!ImportValue db"), "Resource: !Ref Secret", "Resource: '*'"), "Task unknown"},
+		"six characters":  {edit(secret(fargate+inline, secretARN+`"`), "Resource: !Ref Secret", "Resource: "+secretARN+`-??????"`), "Task problem...partial ARN...full ARN"},
+		"a file":          {readsFile, "Task problem...s3:GetObject"},
+		"its bucket's policy": {readsFile + "  Own: {Type: AWS::S3::BucketPolicy, Properties: {Bucket: !Ref Bucket, PolicyDocument: " +
+			"{Statement: [{Effect: Allow, Principal: {AWS: !GetAtt Role.Arn}, Action: 's3:Get*', Resource: [!GetAtt Bucket.Arn, !Sub '${Bucket.Arn}/*']}]}}}\n", "Task ok"},
+		"too many statements": {edit(fargate+inline, "Statement: [{Effect: Allow, Action", "Statement: ["+strings.Repeat("{Effect: Allow, Action: a, Resource: b}, ", 500)+"{Effect: Allow, Action"),
+			"Task unknown...more than 500 statements"},
 		"a mount":           {efs, "Task problem...elasticfilesystem:ClientMount...!GetAtt Files.Arn"},
 		"task access":       {fargate + optedIn + taskAccess, "Task ok...Access grants"},
 		"without the tag":   {fargate + taskAccess, `Access problem...- Key: "stackhand:task-access"`},
@@ -89,11 +111,24 @@ func TestTasks(t *testing.T) {
 }
 
 func TestPastingTheFixEndsTheProblem(t *testing.T) {
-	template := edit(fargate, "      ManagedPolicyArns:", "      # ", "Secrets: [", `Secrets: [{Name: A, ValueFrom: !Sub "/shop/${Stage}"}, `)
+	template := edit(fargate, "      ManagedPolicyArns:", "      # ", "Secrets: [", `Secrets: [{Name: A, ValueFrom: !Sub "/shop/${Stage}"}, `,
+		"awslogs-group: !Ref Logs", `awslogs-group: {"Fn::ImportValue": !Sub "${Stage}:Logs"}`)
 	found, err := deploy{new: template}.run(t.TempDir())
 	if err != nil || len(found) != 1 || found[0].Status != findings.Problem {
 		t.Fatalf("got %+v, %v", found, err)
 	}
 	_, policy, _ := strings.Cut(found[0].Fix, "\n")
 	deploy{new: template + "      Policies:" + strings.ReplaceAll("\n"+policy, "\n", "\n        ")}.want(t, "Task ok")
+}
+
+func TestAServiceWhoseRepositoryIsNew(t *testing.T) {
+	const service = "  Service: {Type: AWS::ECS::Service, Properties: {TaskDefinition: !Ref Task, DesiredCount: 1}}\n"
+	template := fargate + inline + "  Images: {Type: AWS::ECR::Repository, Properties: {RepositoryName: web}}\n" + service
+	deploy{new: template}.want(t, "Service warning: This deploy creates Images, empty")
+	for _, d := range []deploy{{old: template, new: template}, {new: edit(template, "Count: 1", "Count: 0")}} {
+		found, err := d.run(t.TempDir())
+		if err != nil || slices.ContainsFunc(found, func(f findings.Finding) bool { return f.Subject == "Service" }) {
+			t.Errorf("got %+v, %v", found, err)
+		}
+	}
 }

@@ -35,6 +35,8 @@ type task struct {
 type guess struct {
 	what     string
 	readings []taskaccess.Container
+	// secret is the value without any key or version, if it is a container's secret.
+	secret string
 	// mayNeedNothing is set for an image, which may be a public one.
 	mayNeedNothing bool
 }
@@ -113,7 +115,8 @@ func (t *task) setAside(c *taskaccess.Container) {
 		if _, err := valuefrom.Parse(s.ValueFrom); !t.open(s.ValueFrom) || err == nil && (!t.open(start) || strings.HasPrefix(start, "arn:")) {
 			return false
 		}
-		t.guesses = append(t.guesses, guess{what: fmt.Sprintf("the secret %s, %s", s.Name, s.ValueFrom), readings: []taskaccess.Container{
+		id, _, _ := strings.Cut(s.ValueFrom, ":")
+		t.guesses = append(t.guesses, guess{what: fmt.Sprintf("the secret %s, %s", s.Name, s.ValueFrom), secret: t.Reveal(id), readings: []taskaccess.Container{
 			secret(s.Name, "arn:aws:secretsmanager:"+home+":secret:"+anything), secret(s.Name, "arn:aws:ssm:"+home+":parameter/"+anything),
 		}})
 		return true
@@ -137,6 +140,9 @@ func (t *task) setAside(c *taskaccess.Container) {
 		}
 		return formless
 	})
+	if t.Reveal(c.Image) == evaluator.Symbol("") {
+		c.Image = "" // it is among what was not read
+	}
 	if _, private := ecrname.ParseImage(c.Image); !private && t.open(registryOf(c.Image)) {
 		uri := t.Hide(t.Stack.Account()+".dkr.ecr."+t.Stack.Region()) + ".amazonaws.com/" + anything
 		t.guesses = append(t.guesses, guess{what: "the image " + c.Image, readings: []taskaccess.Container{{Name: c.Name, Image: uri}}, mayNeedNothing: true})
@@ -196,10 +202,7 @@ func (t *task) describe(ref taskaccess.Ref) (fact taskaccess.Fact, defined bool)
 			return fact, false
 		}
 		fact.ARN = t.Hide(secret.GetAtt(""))
-		keyID := secret.Property("KmsKeyId").Text
-		if key := t.Stack.Find(stackmodel.Key, keyID[strings.LastIndex(keyID, "/")+1:]); key != nil {
-			fact.Key = t.Hide(key.GetAtt("Arn"))
-		}
+		fact.Key = t.Hide(keyOf(secret))
 		return fact, true
 	case taskaccess.KindAccessPoint:
 		point := t.Stack.Find(stackmodel.AccessPoint, id)
@@ -213,6 +216,33 @@ func (t *task) describe(ref taskaccess.Ref) (fact taskaccess.Fact, defined bool)
 		}, true
 	}
 	return fact, false
+}
+
+// keyOf returns the ARN of a secret's KMS key, or "" if it has AWS's own, which needs no grant.
+func keyOf(secret *stackmodel.Resource) string {
+	stack, given := secret.Stack, secret.Property("KmsKeyId")
+	if _, name, isAlias := strings.Cut(given.Text, "alias/"); isAlias {
+		if alias := stack.Find(stackmodel.KeyAlias, "alias/"+name); alias != nil {
+			given = alias.Property("TargetKeyId")
+		}
+	}
+	id, keys := given.Text, "arn:aws:kms:"+stack.Region()+":"+stack.Account()+":key/"
+	switch key := findKey(stack, id); {
+	case key != nil:
+		return key.GetAtt("Arn")
+	case id == "" && given.Kind != cfntemplate.Unknown, strings.HasSuffix(id, "alias/aws/secretsmanager"):
+		return ""
+	case id == "", strings.Contains(id, "alias/"):
+		return keys + evaluator.Symbol("the key of "+secret.ID)
+	case strings.HasPrefix(id, "arn:"):
+		return id
+	}
+	return keys + id
+}
+
+// findKey takes an id or an ARN.
+func findKey(stack *stackmodel.Stack, id string) *stackmodel.Resource {
+	return stack.Find(stackmodel.Key, id[strings.LastIndex(id, "/")+1:])
 }
 
 // findSecret takes a name, or a full or partial ARN.

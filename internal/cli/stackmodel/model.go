@@ -34,6 +34,8 @@ type Model struct {
 	exports  map[string][]export
 	// unset maps the symbol of each parameter with no value to the parameter's name.
 	unset map[string]string
+	// imports maps the symbol of each import from elsewhere to the export's name.
+	imports map[string]string
 	// work is what the stacks have taken, and allowance what they may.
 	work, allowance int
 }
@@ -50,7 +52,7 @@ func Load(sources []*Source, previous *Model) (*Model, error) {
 	m := &Model{
 		previous: previous, allowance: baseWork,
 		byPath: map[string]*Stack{}, byType: map[string][]*Resource{}, byName: map[typedName][]*Resource{},
-		exports: map[string][]export{}, unset: map[string]string{},
+		exports: map[string][]export{}, unset: map[string]string{}, imports: map[string]string{},
 	}
 	// Every export is declared before any property is evaluated.
 	for _, source := range sources {
@@ -163,5 +165,10 @@ func (s *Stack) importValue(name string) cfntemplate.Value {
 	if found := nearest(s, s.model.exports[name], func(e export) *Stack { return e.stack }); found.stack != nil {
 		return found.stack.output(found.output)
 	}
-	return standIn("import "+name, "comes from another stack")
+	value := standIn("import "+name, "comes from another stack")
+	s.model.imports[value.Text] = name
+	return value
 }
+
+// ExportOf returns the name of the export that a symbol stands for, or "" if it is not an import.
+func (s *Stack) ExportOf(symbol string) string { return s.model.imports[symbol] }

@@ -23,6 +23,7 @@ const (
 	FileSystem     = "AWS::EFS::FileSystem"
 	Function       = "AWS::Lambda::Function"
 	Key            = "AWS::KMS::Key"
+	KeyAlias       = "AWS::KMS::Alias"
 	Lightsail      = "AWS::Lightsail::Container"
 	LogGroup       = "AWS::Logs::LogGroup"
 	ManagedPolicy  = "AWS::IAM::ManagedPolicy"
@@ -69,7 +70,8 @@ var shapes = map[string]shape{
 	Secret:         {nameProperty: "Name", attributes: map[string]string{"": secretARN, "Id": secretARN}},
 	TaskDefinition: {attributes: map[string]string{"": taskARN, "TaskDefinitionArn": taskARN}},
 
-	Cluster: {nameProperty: "Name"},
+	Cluster:  {nameProperty: "Name"},
+	KeyAlias: {nameProperty: "AliasName"},
 	"AWS::SecretsManager::SecretTargetAttachment": {nameProperty: "SecretId"},
 	serverlessFunction:                            {nameProperty: "FunctionName", attributes: map[string]string{"Arn": functionARN}},
 

@@ -81,9 +81,12 @@ func (t Task) judge(role Role, grant taskaccess.Grant) (gap Gap, unmet bool) {
 		return gap, false // it is called only for a group that does not exist
 	}
 	if !seen {
-		resource.Policy = leavesItToTheRole(t.Account)
+		resource.Policy = LeavesItToTheRole(t.Account)
 	}
-	decision := evaluator.Evaluate(t.request(role, grant), evaluator.Policies{Identity: role.Identity, Boundary: role.Boundary, Resource: resource.Policy})
+	policies := evaluator.Policies{Identity: role.Identity, Boundary: role.Boundary, Resource: resource.Policy}
+	decision := evaluator.Evaluate(t.request(role, grant), policies)
+	asPartialARN := grant
+	asPartialARN.Resource += "-??????"
 
 	gap = Gap{Severity: Problem, Obstacle: decision.Obstacle, Place: decision.Place, Message: decision.Reason, Advice: adviceOnRole}
 	owner := evaluator.Account(grant.Resource)
@@ -98,6 +101,9 @@ func (t Task) judge(role Role, grant taskaccess.Grant) (gap Gap, unmet bool) {
 		gap.Advice = "Check that policy by hand, or run the task once: if this is denied, the task's stopped reason says so."
 	case decision.Obstacle == evaluator.ExplicitDeny:
 		gap.Advice = adviceOnDeny
+	case !seen && grant.Action == "secretsmanager:GetSecretValue" && evaluator.Evaluate(t.request(role, asPartialARN), policies).Verdict == evaluator.Allowed:
+		gap.Obstacle, gap.Message = 0, "its policies take that for a partial ARN, which never works for a name that ends in a hyphen and six characters"
+		gap.Advice = "Give the secret's full ARN, in the task definition and in the policy. In CDK, use Secret.fromSecretCompleteArn."
 	case isEFS(grant) && !seen:
 		gap.Severity, gap.Message = Warning, decision.Reason+", so the mount works only if the file system has no policy, or one that lets the role in"
 	case isEFS(grant) && resource.Policy == nil:
@@ -113,7 +119,8 @@ func (t Task) judge(role Role, grant taskaccess.Grant) (gap Gap, unmet bool) {
 	return gap, true
 }
 
-func leavesItToTheRole(account string) *evaluator.Policy {
+// LeavesItToTheRole is the policy that a resource is taken to have if its own has not been seen.
+func LeavesItToTheRole(account string) *evaluator.Policy {
 	policy := evaluator.Parse("the resource's policy",
 		`{"Statement": {"Effect": "Allow", "Action": "*", "Principal": {"AWS": `+string(jsondoc.Compact("arn:aws:iam::"+account+":root"))+`}}}`)
 	return &policy

@@ -68,6 +68,9 @@ func MayAllow(name, why string) Policy {
 	return Policy{Name: name, statements: []statement{{Effect: allow, unseen: true}}, doubt: why}
 }
 
+// Len returns how many statements it has.
+func (p Policy) Len() int { return len(p.statements) }
+
 // Maybe returns p as a policy that might not be in force. Why follows its name
 // in a sentence: "depends on the condition IsProd".
 func (p Policy) Maybe(why string) Policy {
