@@ -35,7 +35,7 @@ export class AutoDeleteImages extends Construct {
     const repositories = () =>
       isResource(defined, REPOSITORY)
         ? [defined]
-        : definitionsOf(this, props.repository.repositoryName, REPOSITORY, 'RepositoryName').filter(({ stack }) => stack === Stack.of(this))
+        : definitionsOf(this, props.repository.repositoryName, REPOSITORY).filter(({ stack }) => stack === Stack.of(this))
     // At synthesis, since applyRemovalPolicy or an aspect may yet change the policy or the tags.
     this.node.addValidation({ validate: () => repositories().flatMap((repository) => problems(this, repository)) })
   }

@@ -1,11 +1,11 @@
 // A consent tag lists the stacks that may use a target which they do not own.
 
-import { Aspects, CfnResource, ITaggable, Stack, Stage } from 'aws-cdk-lib'
+import { Aspects, CfnResource, ITaggable, Stack, Stage, Token } from 'aws-cdk-lib'
 import { Construct } from 'constructs'
-import { rootStack } from './target'
+import { REPOSITORY, SERVICE, definitionsOf, rootStack } from './target'
 
 export const DEPLOY_TAG = 'stackhand:deploy'
-export const PULL_ACCESS_TAG = 'stackhand:pull-access'
+const PULL_ACCESS_TAG = 'stackhand:pull-access'
 
 const MAX_TAG_VALUE = 256
 
@@ -32,16 +32,22 @@ export function addConsent(scope: Construct, target: CfnResource, key: string): 
   }
   // This must run after the app's own Tags.of(). In every CDK version, a child's aspects run after its parent's.
   Aspects.of(new Construct(target, `StackhandConsent${target.node.children.length}`)).add({ visit: extend })
+}
 
-  // The tag must be deployed first. CDK orders the stacks by itself only if their envs are written alike.
-  if (rootStack(target.stack) !== consumer && Stage.of(target) === Stage.of(scope)) {
+/** Has a target's tag deployed before scope. CDK orders two stacks by itself only if their envs are written alike. */
+export function deployFirst(scope: Construct, target: CfnResource): void {
+  if (rootStack(target.stack) !== rootStack(Stack.of(scope)) && Stage.of(target) === Stage.of(scope)) {
     scope.node.addDependency(target)
   }
 }
 
-/** Like addConsent, for a target that its own stack may use with no tag. */
-export function addConsentIfShared(scope: Construct, target: CfnResource, key: string): void {
-  if (target.stack !== Stack.of(scope)) {
-    addConsent(scope, target, key)
+/** Tags the repository or service of that name, if another stack of the app defines it. Its own stack needs no tag. */
+export function addConsentIfShared(scope: Construct, name: string, type: typeof REPOSITORY | typeof SERVICE): void {
+  for (const target of definitionsOf(scope, name, type).filter(({ stack }) => stack !== Stack.of(scope))) {
+    addConsent(scope, target, type === REPOSITORY ? PULL_ACCESS_TAG : DEPLOY_TAG)
+    // A name that is written out keeps the stacks apart: `cdk deploy` of one must not start to deploy the other.
+    if (Token.isUnresolved(name)) {
+      deployFirst(scope, target)
+    }
   }
 }

@@ -1,6 +1,6 @@
 import { CfnContainer } from 'aws-cdk-lib/aws-lightsail'
 import { Construct } from 'constructs'
-import { DEPLOY_TAG, addConsentIfShared } from './consent'
+import { addConsentIfShared } from './consent'
 import { StackhandProps, stackhandResource } from './resource'
 import { SERVICE, named, requireLocal } from './target'
 
@@ -35,9 +35,9 @@ export class ImagePullerRole extends Construct {
       requireLocal(this, defined, defined.getAtt('ContainerArn').toString())
       // Without this, every update of the service turns the role off.
       defined.addPropertyOverride('PrivateRegistryAccess.EcrImagePullerRole.IsActive', true)
-      if (props.deactivateOnDelete) {
-        addConsentIfShared(this, defined, DEPLOY_TAG)
-      }
+    }
+    if (props.deactivateOnDelete) {
+      addConsentIfShared(this, this.serviceName, SERVICE)
     }
   }
 }

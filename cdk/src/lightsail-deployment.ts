@@ -3,11 +3,11 @@ import { Secret } from 'aws-cdk-lib/aws-ecs'
 import { CfnContainer } from 'aws-cdk-lib/aws-lightsail'
 import { CfnSecretTargetAttachment } from 'aws-cdk-lib/aws-secretsmanager'
 import { Construct } from 'constructs'
-import { DEPLOY_TAG, addConsent, addConsentIfShared } from './consent'
+import { DEPLOY_TAG, addConsent, addConsentIfShared, deployFirst } from './consent'
 import { ImagePullerRole } from './image-puller-role'
 import { PrivateImage } from './pull-access'
 import { StackhandProps, stackhandResource } from './resource'
-import { SERVICE, definitionsOf, differ, named, referredTo, rendered } from './target'
+import { SERVICE, definitionsOf, differ, referredTo, rendered } from './target'
 
 /** An image that anyone may pull. */
 export interface RegistryImage {
@@ -109,10 +109,8 @@ export class LightsailDeployment extends Construct {
     this.url = resource.getAttString('Url')
     this.version = resource.getAttString('Version')
 
-    for (const service of named(pullerRole.serviceName, SERVICE)) {
-      addConsentIfShared(this, service, DEPLOY_TAG)
-    }
-    this.node.addValidation({ validate: () => definitionsOf(this, pullerRole.serviceName, SERVICE, 'ServiceName').flatMap(ownDeployment) })
+    addConsentIfShared(this, pullerRole.serviceName, SERVICE)
+    this.node.addValidation({ validate: () => definitionsOf(this, pullerRole.serviceName, SERVICE).flatMap(ownDeployment) })
     this.node.addValidation({ validate: () => containers.flatMap(([name, container]) => secretReferences(Stack.of(this), name, container)) })
   }
 
@@ -136,6 +134,7 @@ export class LightsailDeployment extends Construct {
         throw new Error(`${target.node.path} is in account ${target.stack.account}, and ${this.node.path} reads secrets only in its stack's own account`)
       }
       addConsent(this, target, DEPLOY_TAG)
+      deployFirst(this, target)
     }
     return secret.arn
   }

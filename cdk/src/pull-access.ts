@@ -1,10 +1,10 @@
 import { IRepository } from 'aws-cdk-lib/aws-ecr'
 import { IRole } from 'aws-cdk-lib/aws-iam'
 import { Construct } from 'constructs'
-import { PULL_ACCESS_TAG, addConsentIfShared } from './consent'
+import { addConsentIfShared } from './consent'
 import { ImagePullerRole } from './image-puller-role'
 import { StackhandProps, stackhandResource } from './resource'
-import { REPOSITORY, named, requireLocal } from './target'
+import { REPOSITORY, requireLocal } from './target'
 
 export interface PullAccessProps extends StackhandProps {
   /** A repository in this account and region. One from outside the app must be tagged `stackhand:pull-access=<stack name>`. */
@@ -37,10 +37,7 @@ export class PullAccess extends Construct {
       RepositoryName: repository.repositoryName,
       PrincipalArns: props.principals.map((p) => (p instanceof ImagePullerRole ? p.principalArn : p.roleArn)),
     }).getAttString('RepositoryUri')
-
-    for (const target of named(repository.repositoryName, REPOSITORY)) {
-      addConsentIfShared(this, target, PULL_ACCESS_TAG)
-    }
+    addConsentIfShared(this, repository.repositoryName, REPOSITORY)
   }
 
   /** Returns an image in the repository, by tag or by `sha256:` digest. */

@@ -1,6 +1,8 @@
 // A target is what a construct acts on: a repository, a service, a role or a secret.
 
 import { CfnResource, CfnRule, Fn, Reference, Stack, Stage, Token, Tokenization } from 'aws-cdk-lib'
+import { CfnRepository } from 'aws-cdk-lib/aws-ecr'
+import { CfnContainer } from 'aws-cdk-lib/aws-lightsail'
 import { Construct, IConstruct } from 'constructs'
 
 export const REPOSITORY = 'AWS::ECR::Repository'
@@ -39,17 +41,21 @@ export function named(name: string, type: string): CfnResource[] {
   return Tokenization.reverseString(name).length === 1 ? referredTo(name).filter((resource) => isResource(resource, type)) : []
 }
 
-/** Like named, but also finds a name that is written out. Call it at synthesis, when the app is complete. */
-export function definitionsOf(scope: Construct, name: string, type: string, nameProperty: string): CfnResource[] {
+/**
+ * Like named, but also finds the repository or service whose name is written out, among
+ * those that are defined so far. If several other stacks have one, it is not clear which is meant.
+ */
+export function definitionsOf(scope: Construct, name: string, type: typeof REPOSITORY | typeof SERVICE): CfnResource[] {
   if (Token.isUnresolved(name)) {
     return named(name, type)
   }
   const stage = Stage.of(scope)!
-  return stage.node
+  const found = stage.node
     .findAll()
     .filter((construct) => isResource(construct, type))
     .filter((resource) => Stage.of(resource) === stage && mayShareEnvironment(resource.stack, Stack.of(scope)))
-    .filter((resource) => rendered(resource).Properties?.[nameProperty] === name)
+    .filter((resource) => name === (type === REPOSITORY ? (resource as CfnRepository).repositoryName : (resource as CfnContainer).serviceName))
+  return found.length === 1 ? found : found.filter(({ stack }) => stack === Stack.of(scope))
 }
 
 interface RenderedResource {

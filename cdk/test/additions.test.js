@@ -46,6 +46,24 @@ test('a tag is deployed before its consumer, also when CDK passes the name as te
   assert.deepEqual(anywhere.dependencies.map((stack) => stack.stackName), ['Registry'])
 })
 
+test('a target of the app is tagged when its name is written out, and the stacks stay independent', () => {
+  const [base, site] = stacks('Base', 'Site')
+  new Repository(base, 'Repository', { repositoryName: 'web' })
+  service(base)
+  pull(site, Repository.fromRepositoryName(site, 'Imported', 'web'))
+  deployment(site, 'site')
+  assert.deepEqual(properties(base, 'AWS::ECR::Repository').Tags, tag('stackhand:pull-access', 'Site'))
+  assert.deepEqual(properties(base, 'AWS::Lightsail::Container').Tags, tag('stackhand:deploy', 'Site'))
+  assert.deepEqual(site.dependencies, [])
+})
+
+test('a name that two stacks define tags neither', () => {
+  const [site, ...registries] = stacks('Site', 'Dev', 'Prod')
+  registries.forEach((stack) => new Repository(stack, 'Repository', { repositoryName: 'web' }))
+  pull(site, Repository.fromRepositoryName(site, 'Imported', 'web'))
+  assert.deepEqual(registries.map((stack) => properties(stack, 'AWS::ECR::Repository').Tags), [undefined, undefined])
+})
+
 test("what only goes into a target's name is not tagged", () => {
   const [data, site] = stacks('Data', 'Site')
   pull(site, Repository.fromRepositoryName(site, 'Cache', `${new Repository(data, 'Repository').repositoryName}-cache`))
