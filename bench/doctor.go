@@ -29,8 +29,6 @@ import (
 	"stackhand/internal/state/dynamotable"
 )
 
-func init() { tables = append(tables, table{"doctor", (*bench).doctor}) }
-
 const (
 	doctorSecrets   = 80
 	doctorResources = 500

@@ -26,6 +26,8 @@ var tables = []table{
 	{"crowd", (*bench).crowd},
 	{"functions", (*bench).functions},
 	{"commands", (*bench).commands},
+	{"plan", (*bench).plan},
+	{"doctor", (*bench).doctor},
 }
 
 func main() {

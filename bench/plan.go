@@ -11,8 +11,6 @@ import (
 	"stackhand/internal/dev/rig"
 )
 
-func init() { tables = append(tables, table{"plan", (*bench).plan}) }
-
 // diffScript is the part of `cdk diff` that compares two templates and prints the result.
 const diffScript = `
 const fs = require('node:fs');

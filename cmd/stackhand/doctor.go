@@ -8,17 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/alecthomas/kong"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"stackhand/internal/cli/credentials"
 	"stackhand/internal/cli/doctor"
 	"stackhand/internal/cli/findings"
 )
-
-func init() {
-	more = append(more, kong.DynamicCommand("doctor", "Say why a stack is stuck, a task cannot start or a service cannot pull. With no flag, check the provider.", "", &doctorCommand{}))
-}
 
 // The subjects are pointers, so that an empty one, as from an unset variable, is not taken for none.
 type doctorCommand struct {

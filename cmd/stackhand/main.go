@@ -1,5 +1,5 @@
-// Command stackhand is the companion of the provider stack: a demo, a local
-// stand-in for AWS, and two tools for access problems.
+// Command stackhand says what a deploy will do before it runs, and why one
+// failed. It also proves the provider, in an account or in a local stand-in for AWS.
 package main
 
 import (
@@ -18,16 +18,16 @@ import (
 
 // commands have a Run method that may take a context.Context and streams.
 type commands struct {
+	Plan       planCommand       `cmd:"" help:"Say what a deploy will do to your images, and whether its tasks and services can start."`
+	Doctor     doctorCommand     `cmd:"" help:"Say why a stack is stuck, a task cannot start or a service cannot pull. With no flag, check the provider."`
+	Selftest   selftestCommand   `cmd:"" help:"Prove the provider in your account, with small stacks that it deletes again."`
 	Demo       demoCommand       `cmd:"" help:"Take example stacks through renames, rollbacks and deletion, with no AWS account."`
-	Sandbox    sandboxCommand    `cmd:"" help:"Serve a stand-in for AWS on loopback, for sam local invoke."`
+	Sandbox    sandboxCommand    `cmd:"" help:"Serve a stand-in for AWS on loopback, for any AWS SDK or sam local invoke."`
 	TaskAccess taskAccessCommand `cmd:"" help:"Print the IAM policies that an ECS task definition needs."`
 	Whoami     whoamiCommand     `cmd:"" help:"Print who AWS takes you for, and where the credentials came from."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
-
-// more holds the commands that their own files register, with kong.DynamicCommand.
-var more []kong.Option
 
 // exitError ends a command with a status of its choosing. A nil cause prints nothing.
 type exitError struct {
@@ -56,7 +56,7 @@ func run(ctx context.Context, args []string, s streams) int {
 		args = append(slices.Clone(args[min(len(args), 1):]), "--help")
 	}
 	answered := false // by --help or --version
-	parser := kong.Must(&commands{}, append(more,
+	parser := kong.Must(&commands{},
 		kong.Name("stackhand"),
 		kong.Description("CloudFormation custom resources for container workloads."),
 		kong.Vars{"version": fmt.Sprintf("stackhand %s %s/%s %s", version, runtime.GOOS, runtime.GOARCH, runtime.Version())},
@@ -64,7 +64,7 @@ func run(ctx context.Context, args []string, s streams) int {
 		kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(s),
-	)...)
+	)
 	command, err := parser.Parse(args)
 	if answered {
 		return 0

@@ -6,18 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/alecthomas/kong"
-
 	"stackhand/internal/base/awscall"
 	"stackhand/internal/cli/credentials"
 	"stackhand/internal/cli/findings"
 	"stackhand/internal/cli/plan"
 	"stackhand/internal/cli/stackmodel"
 )
-
-func init() {
-	more = append(more, kong.DynamicCommand("plan", "Say what a deploy will do to your images, and whether its tasks and services can start.", "", &planCommand{}))
-}
 
 type planCommand struct {
 	New string `arg:"" name:"TEMPLATE" help:"The template, or the cdk.out folder, that you are about to deploy."`

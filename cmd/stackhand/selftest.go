@@ -13,17 +13,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
 	"stackhand/internal/cli/credentials"
 	"stackhand/internal/cli/story"
 	"stackhand/internal/dev/sandbox"
 )
-
-func init() {
-	more = append(more, kong.DynamicCommand("selftest", "Prove the provider in your account, with small stacks that it deletes again.", "", &selftestCommand{}))
-}
 
 // sandboxPoll is how often the story looks at the sandbox, where nothing takes long or is throttled.
 const sandboxPoll = 15 * time.Millisecond

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 // Explain rewords an SDK error as "ecr:DescribeImages on ARN: Code: message",
@@ -18,6 +19,8 @@ func Explain(err error, resource string) error {
 	cause := op.Err.Error()
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		cause = api.ErrorCode() + ": " + api.ErrorMessage()
+	} else if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
+		cause = unsent.Err.Error() // without the status and request id of a reply that never came
 	}
 	return explained{
 		text:  fmt.Sprintf("%s:%s on %s: %s", iamPrefix(op.ServiceID), op.OperationName, resource, cause),

@@ -2,6 +2,7 @@ package awscall_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -92,4 +93,19 @@ func TestAReplyThatBreaksOffIsRetried(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+type unreachable struct{}
+
+func (unreachable) Do(*http.Request) (*http.Response, error) {
+	return nil, errors.New("connection refused")
+}
+
+func TestAnEndpointThatCannotBeReachedIsExplainedPlainly(t *testing.T) {
+	cfg := sandbox.New().Config()
+	cfg.HTTPClient = unreachable{}
+	_, err := ecr.NewFromConfig(awscall.Configure(cfg)).DescribeRepositories(awscall.Once(t.Context()), nil)
+	if got, want := fmt.Sprint(awscall.Explain(err, "the registry")), "ecr:DescribeRepositories on the registry: connection refused"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
 }
