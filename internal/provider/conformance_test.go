@@ -232,7 +232,14 @@ func TestWithRollbackDisabled(t *testing.T) {
 	for name, then := range map[string]func(s *stack){
 		"a second try": func(s *stack) { s.deploy(changed) },
 		"a rollback":   func(s *stack) { s.Must(s.RollBack(s.Ctx, harness.Stack)); s.wantHolds(first) },
-		"a deletion":   (*stack).destroy,
+		"a deletion": func(s *stack) {
+			// Auto-delete defers after an unfinished update, which takes a second try.
+			if err := s.Delete(s.Ctx, sandbox.Deletion{Stack: harness.Stack}); err != nil {
+				s.Contains(err.Error(), "still contains images")
+			}
+			s.Wait()
+			s.destroy()
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			conform(t, func(s *stack) {

@@ -210,6 +210,15 @@ func (c cleaner) callOurs(req request) effect {
 			return effect{action: empties}.doubting(c, doubt)
 		}
 	}
+	fix := "Keep NoEcho parameters out of the repository's DeletionPolicy."
+	if action, _ := fate.Decide(facts); action == fate.Empty && req.fatal && !facts.Outside {
+		for _, dependent := range req.repository.Dependents(c.Resource) {
+			if dependent.Blocked {
+				facts.Doubt = fmt.Sprintf("%s depends on the repository, and cannot be deleted before %s", dependent.LogicalID, c.ID)
+				fix = fmt.Sprintf("Make %s depend on nothing but the repository, and give each repository one such resource.", c.ID)
+			}
+		}
+	}
 	switch action, why := fate.Decide(facts); {
 	case action == fate.Keep:
 		return effect{}
@@ -218,7 +227,7 @@ func (c cleaner) callOurs(req request) effect {
 	case action == fate.Defer:
 		return effect{action: emptiesLate, by: c.ID,
 			why: fmt.Sprintf("%s empties it only after the first try has failed, because %s. Deleting the stack again then succeeds.", c.ID, why),
-			fix: "Keep NoEcho parameters out of the repository's DeletionPolicy."}
+			fix: fix}
 	case facts.Outside:
 		return effect{action: empties, by: c.ID, why: "The repository's tag lets it.", fix: "To keep the images, remove the tag " + fate.ConsentTag + "."}
 	}

@@ -206,3 +206,8 @@ func (r *Resource) Refers(resourceType string) (found []*Resource) {
 	}
 	return found
 }
+
+// Dependents returns a repository's other dependents, as a cleaner in its stack sees them.
+func (r *Resource) Dependents(cleaner *Resource) []fate.Dependent {
+	return fate.Dependents(&r.Stack.masked, r.ID, cleaner.ID)
+}

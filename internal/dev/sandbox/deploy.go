@@ -133,7 +133,7 @@ func (s *stack) rollForward(ctx context.Context, p *plan) (map[string]string, er
 		old := s.resources[name]
 		if old != nil && old.status == types.ResourceStatusCreateFailed {
 			// What a failed creation left is deleted before it is tried again.
-			_ = s.discard(ctx, old, true, 1)
+			s.discard(ctx, old, true, 1)
 			s.changes = slices.DeleteFunc(s.changes, func(c change) bool { return c.new == old })
 			old = nil
 		}
@@ -192,10 +192,10 @@ func (s *stack) cleanUp(ctx context.Context, p *plan) {
 	s.enter(types.StackStatusUpdateCompleteCleanupInProgress)
 	for _, r := range going {
 		if !slices.Contains(removed, r) {
-			_ = s.discard(ctx, r, kept[r.logicalID].replacePolicy == policyDelete, cleanupAttempts)
+			s.discard(ctx, r, kept[r.logicalID].replacePolicy == policyDelete, cleanupAttempts)
 			continue
 		}
-		_ = s.discard(ctx, r, r.deletionPolicy == policyDelete, cleanupAttempts)
+		s.discard(ctx, r, r.deletionPolicy == policyDelete, cleanupAttempts)
 		s.forget(r.logicalID)
 	}
 }

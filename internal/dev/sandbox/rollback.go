@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,7 +35,7 @@ func (c *Cloud) RollBack(ctx context.Context, stack string) error {
 	for _, change := range slices.Backward(s.changes) {
 		old := s.stable[change.new.logicalID]
 		if change.old == nil || change.replaced() && (old == nil || old.physicalID != change.new.physicalID) {
-			_ = s.discard(ctx, change.new, s.removedByRollback(change), cleanupAttempts)
+			s.discard(ctx, change.new, s.removedByRollback(change), cleanupAttempts)
 		}
 		if change.old == nil {
 			s.forget(change.new.logicalID)
@@ -77,21 +76,16 @@ func (s *stack) restore(ctx context.Context, old *resource) error {
 // undoCreation is like Delete: a resource that fails keeps what it depends on, and the rest go.
 func (s *stack) undoCreation(ctx context.Context) error {
 	s.enter(types.StackStatusRollbackInProgress)
-	var (
-		failures error
-		needed   []string
-	)
+	removed := map[*resource]bool{}
+	all := teardown{stack: s, removes: func(r *resource) bool { return removed[r] }}
 	for _, c := range slices.Backward(s.changes) {
-		if c.old != nil && !c.replaced() {
-			continue
+		if c.old == nil || c.replaced() {
+			all.left, removed[c.new] = append(all.left, c.new), s.removedByRollback(c)
 		}
-		if slices.Contains(needed, c.new.logicalID) {
-			needed = append(needed, c.new.needs...)
-		} else if err := s.discard(ctx, c.new, s.removedByRollback(c), 1); err != nil {
-			failures, needed = errors.Join(failures, err), append(needed, c.new.needs...)
-		} else {
-			delete(s.resources, c.new.logicalID)
-		}
+	}
+	gone, failures := all.run(ctx)
+	for _, r := range gone {
+		delete(s.resources, r.logicalID)
 	}
 	if failures != nil {
 		s.enter(types.StackStatusRollbackFailed)

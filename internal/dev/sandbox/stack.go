@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -57,24 +56,13 @@ func (c *Cloud) Delete(ctx context.Context, d Deletion) error {
 	s := c.stack(d.Stack)
 	c.EditRecords(s.name, func(r *Records) { r.Forced = d.Force })
 	s.enter(types.StackStatusDeleteInProgress)
-	var (
-		failures error
-		needed   []string
-	)
-	for _, r := range dependentsFirst(append(s.replacedVersions(), s.current()...)) {
-		if slices.Contains(needed, r.logicalID) {
-			needed = append(needed, r.needs...)
-			continue
-		}
+	removes := func(r *resource) bool {
 		skip := slices.Contains(d.Retain, r.logicalID) || d.Force && r.status == types.ResourceStatusDeleteFailed
-		err := s.discard(ctx, r, s.deletionPolicy(r) == policyDelete && !skip, 1)
-		if err != nil && d.Force {
-			err = s.discard(ctx, r, false, 1)
-		}
-		if err != nil {
-			failures, needed = errors.Join(failures, err), append(needed, r.needs...)
-			continue
-		}
+		return s.deletionPolicy(r) == policyDelete && !skip
+	}
+	all := teardown{stack: s, left: dependentsFirst(append(s.replacedVersions(), s.current()...)), removes: removes, force: d.Force}
+	gone, failures := all.run(ctx)
+	for _, r := range gone {
 		s.changes = slices.DeleteFunc(s.changes, func(c change) bool { return c.old == r })
 		if s.resources[r.logicalID] == r {
 			delete(s.resources, r.logicalID)
@@ -191,31 +179,42 @@ func (s *stack) apply(ctx context.Context, old, r *resource) error {
 	return nil
 }
 
-// discard deletes r, or records that it was retained.
-func (s *stack) discard(ctx context.Context, r *resource, remove bool, attempts int) error {
+// discard deletes r, or records that it was retained. A failure shows only in the events.
+func (s *stack) discard(ctx context.Context, r *resource, remove bool, attempts int) {
 	if !remove {
 		s.report(r, r.physicalID, types.ResourceStatusDeleteSkipped, nil)
-		return nil
-	}
-	provider, err := s.cloud.provider(r.resourceType)
-	if err != nil {
-		return err
+		return
 	}
 	for attempt := range attempts {
 		if attempt > 0 {
 			time.Sleep(s.cloud.CleanupPause)
 		}
 		s.report(r, r.physicalID, types.ResourceStatusDeleteInProgress, nil)
-		if err = s.cloud.intercept(ctx, Call{Action: DeletionOf(r.logicalID)}); err == nil && r.physicalID != "" {
-			err = provider.remove(ctx, r)
+		err := s.remove(ctx, r)
+		if s.reportRemoval(r, err); err == nil {
+			return
 		}
-		if err == nil {
-			s.report(r, r.physicalID, types.ResourceStatusDeleteComplete, nil)
-			return nil
-		}
-		s.report(r, r.physicalID, types.ResourceStatusDeleteFailed, err)
 	}
-	return fmt.Errorf("%s: %w", r.logicalID, err)
+}
+
+// remove makes one try at deleting r.
+func (s *stack) remove(ctx context.Context, r *resource) error {
+	provider, err := s.cloud.provider(r.resourceType)
+	if err != nil {
+		return err
+	}
+	if err := s.cloud.intercept(ctx, Call{Action: DeletionOf(r.logicalID)}); err != nil || r.physicalID == "" {
+		return err
+	}
+	return provider.remove(ctx, r)
+}
+
+func (s *stack) reportRemoval(r *resource, err error) {
+	status := types.ResourceStatusDeleteComplete
+	if err != nil {
+		status = types.ResourceStatusDeleteFailed
+	}
+	s.report(r, r.physicalID, status, err)
 }
 
 // DeletionOf is the action to intercept, or deny, for CloudFormation's own deletion of a resource.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
@@ -47,13 +48,15 @@ func (r *resource) Apply(ctx context.Context, req request) (customresource.Resul
 	return result, errors.Join(err, ecrname.CheckPrefix(name, r.prefix))
 }
 
-// survey is how a repository stands to the stack that is being deployed.
+// survey is what a Create or Update finds out about the repository.
 type survey struct {
 	// id is the one to issue for it.
 	id physicalID
 	// listed is set if the stack lists its name, and foreign if it is not the stack's.
 	listed, foreign  bool
 	consent, missing bool
+	// unproven is set if it counts as foreign only for lack of proof. Its Delete looks again.
+	unproven bool
 }
 
 func (r *resource) survey(ctx context.Context, req request, old physicalID) (survey, error) {
@@ -96,7 +99,10 @@ func (r *resource) survey(ctx context.Context, req request, old physicalID) (sur
 	case old.owns(repo):
 		held = acquisition{logicalID: entry.LogicalID, origin: existing}
 	default:
-		if held, err = acquisitionOf(ctx, stack, entry, repo); err != nil {
+		// An id is worth a long search, which its Delete is then spared. A forecast is not.
+		issuing := old.repository != name && !req.RollingBack
+		held, err = acquisitionOf(ctx, stack, entry, repo, shown.dependsOn(req.LogicalID, entry.LogicalID), issuing)
+		if s.unproven = errors.Is(err, errTooOld); err != nil && !s.unproven {
 			return s, err
 		}
 	}
@@ -118,29 +124,39 @@ func (r *resource) survey(ctx context.Context, req request, old physicalID) (sur
 	return s, err
 }
 
+// searchTime bounds the search of an old stack's events for a repository's creation.
+const searchTime = 2 * time.Minute
+
+// errTooOld means that the search gave up.
+var errTooOld = errors.New("the repository's creation is too far back in the stack's events")
+
 // acquisitionOf says how the stack came by the repository whose name it lists, if it did.
-func acquisitionOf(ctx context.Context, stack *stackrecord.Stack, entry stackrecord.Resource, repo repository) (acquisition, error) {
+// dependent is set if this resource started only once the repository was made.
+// Unless thorough is set, it reads only the newest events.
+func acquisitionOf(ctx context.Context, stack *stackrecord.Stack, entry stackrecord.Resource, repo repository, dependent, thorough bool) (acquisition, error) {
 	// The stack's times only save calls: they never prove that a repository is new.
 	older := repo.created.Before(stack.Began)
-	creating := entry.Status == types.ResourceStatusCreateInProgress
+	// Beside a resource that does not depend on it, a creation may be about to fail because someone else has the name.
+	creating := dependent && entry.Status == types.ResourceStatusCreateInProgress
 	switch {
 	case creating && !older:
 		return acquisition{logicalID: entry.LogicalID, origin: created}, nil
-	case creating, heldSince(entry, repo) && older:
+	case creating, heldSince(entry, repo) && older, imported(stack, entry, repo):
 		return acquisition{logicalID: entry.LogicalID, origin: existing}, nil
 	}
 
-	read, tooOld := 0, false
+	read, start := 0, time.Now()
 	found, err := findAcquisition(func(yield func(stackrecord.Event, error) bool) {
 		for e, err := range stack.History.All(ctx) {
-			read++
-			if tooOld = older && read == 2*recordsPerPage; !yield(e, err) || tooOld {
+			if read++; err == nil && older && read >= 2*recordsPerPage && (!thorough || time.Since(start) > searchTime) {
+				err = errTooOld
+			}
+			if !yield(e, err) {
 				return
 			}
 		}
 	}, repo)
-	// Where the events give out, it is enough that the stack has updated the repository since it was created.
-	if found.logicalID == "" && (heldSince(entry, repo) || tooOld && !entry.Time.Before(repo.created)) {
+	if found.logicalID == "" && heldSince(entry, repo) {
 		found = acquisition{logicalID: entry.LogicalID, origin: existing}
 	}
 	return found, err
@@ -148,14 +164,17 @@ func acquisitionOf(ctx context.Context, stack *stackrecord.Stack, entry stackrec
 
 func (s survey) onStackDelete() string {
 	action, _ := fate.Decide(fate.Facts{Change: fate.StackDeletion, Shown: s.id.policies, Outside: !s.listed, Consent: s.consent})
-	if s.foreign && !s.consent {
+	switch {
+	case s.unproven && !s.consent && action == fate.Empty:
+		return "unknown"
+	case s.foreign && !s.consent && !s.unproven:
 		action = fate.Keep
 	}
 	return map[fate.Action]string{fate.Empty: "delete", fate.Keep: "keep", fate.Defer: "unknown"}[action]
 }
 
 // earlierID returns the id that the resource had for this name before the
-// update that is rolling back. If it finds none, the engine has its own answer.
+// update that is rolling back. If it finds none, the engine chooses one.
 func earlierID(ctx context.Context, req request) (string, error) {
 	stack, err := req.Record()
 	if err != nil {

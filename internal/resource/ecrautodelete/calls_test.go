@@ -16,15 +16,11 @@ import (
 )
 
 func TestCallsDoNotGrowWithAStacksAge(t *testing.T) {
-	// A move off CDK updates the repository in place, and adds our resource.
-	moved := shape{repository: "web, Tags: [{Key: team, Value: a}]", cleaner: "Second"}
 	for name, operate := range map[string]func(w *shop){
-		"a deletion":                  (*shop).destroy,
-		"a rename":                    func(w *shop) { w.deploy(api) },
-		"a rename that rolls back":    func(w *shop) { w.deployAndFail(api) },
-		"a removal":                   func(w *shop) { w.deployWith(nothing, viaChangeSet) },
-		"a move that rolls back":      func(w *shop) { w.deployAndFail(moved) },
-		"a move, and then a deletion": func(w *shop) { w.deploy(moved); w.destroy(); w.want("web", gone) },
+		"a deletion":               (*shop).destroy,
+		"a rename":                 func(w *shop) { w.deploy(api) },
+		"a rename that rolls back": func(w *shop) { w.deployAndFail(api) },
+		"a removal":                func(w *shop) { w.deployWith(nothing, viaChangeSet) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			harness.BothWays(t, inShop(func(w *shop) {
@@ -40,6 +36,60 @@ func TestCallsDoNotGrowWithAStacksAge(t *testing.T) {
 			}))
 		})
 	}
+}
+
+// moved is web after a move off CDK, which updates the repository in place and adds our resource.
+var moved = shape{repository: "web, Tags: [{Key: team, Value: a}]", cleaner: "Second"}
+
+func TestOnlyTheCreateOfAMoveReadsAnOldStacksEvents(t *testing.T) {
+	for want, operate := range map[fate]func(w *shop){
+		intact: func(w *shop) { w.deployAndFail(moved) },
+		gone:   func(w *shop) { w.deploy(moved); w.destroy() },
+	} {
+		harness.BothWays(t, inShop(func(w *shop) {
+			w.deploy(shape{repository: "web", cleaner: "-"})
+			w.scroll(2000)
+			w.deploy(shape{repository: "web", cleaner: "-"})
+			var before int
+			w.On("CREATE_COMPLETE", func() { before = w.Calls("cloudformation:DescribeStackEvents") })
+			operate(w)
+			w.want("web", want)
+			if pages := w.Calls("cloudformation:DescribeStackEvents") - before; pages > 2 {
+				t.Errorf("the Delete read %d pages of events", pages)
+			}
+		}))
+	}
+}
+
+func TestALongAgoTakeOverIsNotForgotten(t *testing.T) {
+	// At the longer latency the Create gives up its search, and leaves it to the Delete.
+	for _, latency := range []time.Duration{time.Millisecond, 10 * time.Second} {
+		for _, want := range []fate{intact, gone} {
+			harness.Run(t, inShop(func(w *shop) {
+				w.deploy(shape{repository: "web", cleaner: "-"})
+				if want == intact {
+					w.takeOver("web")
+				}
+				w.scroll(2000)
+				w.Latency = latency
+				w.deploy(moved)
+				w.tryDestroy()
+				w.want("web", want)
+			}))
+		}
+	}
+}
+
+func TestAnImportedRepositoryWithAShortIDIsKnownByItsAge(t *testing.T) {
+	bothReleases(t, func(w *shop) {
+		w.deploy(shape{repository: "web, Tags: [{Key: team, Value: a}]"})
+		w.scroll(20_000)
+		w.deploy(web)
+		w.EditRecords(harness.Stack, func(r *sandbox.Records) { r.Created = r.Updated })
+		before := w.Calls("cloudformation:DescribeStackEvents")
+		w.destroy()
+		harness.Want(w.World, "pages of events", w.Calls("cloudformation:DescribeStackEvents")-before, 1)
+	})
 }
 
 const cleaners = 100
@@ -69,7 +119,7 @@ func (w *shop) show(e sandbox.Event) {
 	})
 }
 
-// deleteTogether sends every cleaner its Delete at once, which the sandbox's runner does not do.
+// deleteTogether sends every cleaner its Delete at once, which the sandbox's runner does not do in a cleanup.
 func (w *shop) deleteTogether(outcome string) {
 	var sent sync.WaitGroup
 	defer sent.Wait()
@@ -129,5 +179,44 @@ func TestACrowdRollsBackAndItsWatchersStarveNobody(t *testing.T) {
 		}
 		w.show(sandbox.StackEvent(harness.Stack, "UPDATE_COMPLETE"))
 		w.Within(2*time.Minute, w.Wait)
+	}))
+}
+
+func TestACrowdIsDeleted(t *testing.T) {
+	harness.Run(t, inShop(func(w *shop) {
+		w.Pace = time.Millisecond
+		w.Deploys(crowd(true))
+		time.Sleep(time.Minute)
+		w.ThrottleEach("cloudformation:", 5)
+		// Each reads the deletion's 700 events, since only its start shows whether it is a retry.
+		w.Within(3*time.Minute, w.destroy)
+	}))
+}
+
+func TestACrowdIsRemovedByAChangeSet(t *testing.T) {
+	harness.Run(t, inShop(func(w *shop) {
+		w.deployCrowd("UPDATE_IN_PROGRESS")
+		w.show(sandbox.StackEvent(harness.Stack, "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"))
+		w.EditRecords(harness.Stack, func(r *sandbox.Records) {
+			r.Status, r.ChangeSet = "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", &sandbox.ChangeSet{Status: "EXECUTE_IN_PROGRESS"}
+			for i := range cleaners {
+				r.ChangeSet.Removals = append(r.ChangeSet.Removals, sandbox.Removal{
+					LogicalID: fmt.Sprint("Repo", i), Type: "AWS::ECR::Repository", PhysicalID: fmt.Sprint("repo", i), Action: "Remove", Policy: "Delete",
+				})
+			}
+		})
+		w.Within(time.Minute, func() { w.deleteTogether("emptied") })
+	}))
+}
+
+func TestEmptyingWaitsForNoNeedlessRoundTrip(t *testing.T) {
+	harness.Run(t, inShop(func(w *shop) {
+		w.deployEmpty()
+		w.PushPlain("web", 10_000)
+		w.wantEmptied(10_000)
+		// One admits the request, ten list, one deletes the last page, one finds nothing left, and one answers.
+		if trips := w.Exchanges()[1].Took / w.Latency; trips > 14 {
+			t.Errorf("took %d round trips, want at most 14", trips)
+		}
 	}))
 }

@@ -159,10 +159,6 @@ func TestWhatIsCertainToGoIsEmptiedAtOnce(t *testing.T) {
 		},
 		want: map[string]fate{"web": gone},
 	}, {
-		name: "a stack is deleted after an update that failed with rollback disabled",
-		run:  func(w *shop) { w.deploy(web); w.deployWith(web, unfinished); w.destroy() },
-		want: map[string]fate{"web": gone},
-	}, {
 		name: "a stack is deleted after its creation failed with rollback disabled",
 		run:  func(w *shop) { w.deployWith(web, unfinished); w.destroy() },
 		want: map[string]fate{"web": gone},

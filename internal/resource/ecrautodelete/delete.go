@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
 	"stackhand/internal/base/parallel"
 	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/cfn/stackrecord"
@@ -56,15 +58,15 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 		return result, nil
 	}
 	// What was read shows this request's operation only if that is still under way.
-	confirm := once(func() (struct{}, error) { return struct{}{}, req.Confirm(ctx) })
-	images.permit = func() error { _, err := confirm(); return err }
+	images.authorize = req.Confirm
 	if err := r.empty(ctx, req, ev.repo, images); err != nil {
 		return customresource.Result{}, err
 	}
 	return answer(req, "emptied", fmt.Sprintf("deleted %d images from %q: %s", images.deleted.Load(), id.repository, why)), nil
 }
 
-// decide is fate.Decide, and the check that the repository is the one that the stack had.
+// decide asks fate.Decide. Before it empties, it checks that the repository is
+// the one that the stack had, and that no dependent will keep it.
 func (ev *evidence) decide(ctx context.Context, unreadable error) (fate.Action, string, error) {
 	if errors.Is(unreadable, stackrecord.ErrNoStack) {
 		return ev.decideLocally(ctx)
@@ -81,10 +83,17 @@ func (ev *evidence) decide(ctx context.Context, unreadable error) (fate.Action, 
 	if facts.Outside || action == fate.Keep || action == fate.Defer && (ev.id.short() || ev.entry.LogicalID == "") {
 		return action, why, nil
 	}
-	if ours, err := ev.mayEmpty(ctx, ev.stack.ID, ev.stack.History, ev.id, ev.entry, ev.repo); !ours {
-		return fate.Keep, "it is not the repository that the stack had, but a later one with the same name", err
+	if !imported(ev.stack, ev.entry, ev.repo) {
+		if ours, err := ev.mayEmpty(ctx, ev.stack.ID, ev.stack.History, ev.id, ev.entry, ev.repo); !ours {
+			return fate.Keep, "it is not the repository that the stack had, but a later one with the same name", err
+		}
 	}
-	return action, why, nil
+	// In a cleanup, CloudFormation goes on to the repository even if a dependent fails.
+	if action == fate.Empty && !facts.Change.InCleanup(ev.stack.Status == types.StackStatusRollbackInProgress) {
+		facts.Doubt, err = ev.awaitDependents(ctx)
+		action, why = fate.Decide(facts)
+	}
+	return action, why, err
 }
 
 // decideLocally is for sam local invoke, where the stack need not exist.

@@ -24,6 +24,8 @@ const (
 	maxPasses = 50
 	// listingLag is how long a deleted image may go on being listed.
 	listingLag = 30 * time.Second
+	// checkLifetime is how long a check, or a prefetched page, is relied on.
+	checkLifetime = 10 * time.Second
 )
 
 // emptier deletes every image in one repository.
@@ -36,17 +38,45 @@ type emptier struct {
 	statuses []types.ImageStatusFilter
 	// first is the prefetched first page, until the first pass takes it.
 	first *ecr.DescribeImagesOutput
-	// permit comes before each deletion, while the listing carries on.
-	permit func() error
-	// check fails if the name is no longer that of the repository to empty.
-	check func(context.Context) error
+
+	// authorize fails if the reason for emptying no longer holds, and identify
+	// if the name is now another repository's.
+	authorize, identify func(context.Context) error
+	// turn guards when each last passed. Waiting on a mutex would stop a fake clock.
+	turn                   chan struct{}
+	authorized, identified time.Time
 }
 
+// newEmptier comes just before its caller describes the repository.
 func (r *resource) newEmptier(req request, name string) *emptier {
 	return &emptier{
 		ecr: r.ecr, name: name, arn: req.Stack.RepositoryARN(name), deleted: req.Memo(imagesDeleted),
-		statuses: []types.ImageStatusFilter{types.ImageStatusFilterAny}, permit: func() error { return nil },
+		statuses: []types.ImageStatusFilter{types.ImageStatusFilterAny}, turn: make(chan struct{}, 1), identified: time.Now(),
 	}
+}
+
+// permit comes before each try at a deletion, while the listing carries on.
+// It repeats the checks that are too old, as they are after an outage.
+func (e *emptier) permit(ctx context.Context) error {
+	e.turn <- struct{}{}
+	defer func() { <-e.turn }()
+	return awscall.Redo(ctx, func(ctx context.Context) error {
+		if err := renew(ctx, &e.authorized, e.authorize); err != nil {
+			return err
+		}
+		return renew(ctx, &e.identified, e.identify)
+	})
+}
+
+func renew(ctx context.Context, passed *time.Time, check func(context.Context) error) error {
+	if time.Since(*passed) < checkLifetime {
+		return nil
+	}
+	err := check(awscall.Once(ctx))
+	if err == nil {
+		*passed = time.Now()
+	}
+	return err
 }
 
 // prefetch loads the first page. It deletes nothing.
@@ -67,6 +97,9 @@ func badParameter(err error) bool {
 
 // empty makes passes until one lists nothing.
 func (e *emptier) empty(ctx context.Context) error {
+	if time.Since(e.identified) > checkLifetime {
+		e.first = nil
+	}
 	for finished := 0; finished < maxPasses; {
 		p, err := e.passWithProgress(ctx)
 		switch {
@@ -109,7 +142,7 @@ func (e *emptier) pages(ctx context.Context) iter.Seq2[[]types.ImageDetail, erro
 				relisting := e.first == nil && token == nil
 				page, err := e.page(ctx, status, token)
 				if err == nil && relisting && len(page.ImageDetails) > 0 {
-					err = e.check(ctx)
+					err = e.identify(ctx)
 				}
 				if err != nil {
 					yield(nil, err)

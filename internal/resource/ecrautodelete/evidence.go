@@ -67,7 +67,7 @@ func (ev *evidence) facts(ctx context.Context) (f fate.Facts, err error) {
 	case skipped && !ev.stack.Forced: // a forced deletion also skips what it has tried to delete
 		f.Change = fate.Untouched
 	case ev.stack.Deleting():
-		f, err = ev.inDeletion(ctx)
+		f = ev.inDeletion()
 	case !ev.listed() && ev.id.origin == outside && ev.id.identifies(ev.repo):
 		f.Outside = true
 	case ev.stack.RollingBack():
@@ -95,7 +95,7 @@ func (ev *evidence) issued() fate.Policies {
 	return fate.Unreadable
 }
 
-func (ev *evidence) inDeletion(ctx context.Context) (fate.Facts, error) {
+func (ev *evidence) inDeletion() fate.Facts {
 	f := fate.Facts{
 		Change: fate.StackDeletion, Shown: ev.template.policies(ev.entry.LogicalID), Issued: ev.issued(),
 		Unfinished:    ev.op.entered(types.StackStatusCreateInProgress, types.StackStatusUpdateInProgress, types.StackStatusImportInProgress),
@@ -107,30 +107,22 @@ func (ev *evidence) inDeletion(ctx context.Context) (fate.Facts, error) {
 		f.Doubt = "a forced deletion may leave the repository behind"
 	case ev.op.deletionFailed():
 		f.Doubt = "a deletion has failed, so CloudFormation may leave the repository, or have been told to retain it"
-	case ev.op.entered(types.StackStatusUpdateRollbackInProgress):
-		f.Doubt = "a rollback failed, so the repository may still have the failed update's policy"
-	case f.Unfinished && !f.Outside:
-		// The id has the policy of the deploy that issued it, and the template that of the last.
-		deploys, err := deploysSinceIssue(ctx, ev.stack.History, ev.req, ev.id)
-		if deploys > 1 || deploys == 0 && !ev.id.origin.isNew() && (!f.NeverComplete || ev.op.retried()) {
-			f.Doubt = "an update never finished, so the repository may still have the policy of an earlier template"
-		}
-		return f, err
+	case f.Unfinished && (!f.NeverComplete || ev.op.retried()):
+		f.Doubt = "a deploy never finished, so the repository may have the policy and the dependents of another template"
 	}
-	return f, nil
+	return f
 }
 
 func (ev *evidence) inRollback(ctx context.Context) (f fate.Facts, err error) {
 	newStack := ev.stack.Status == types.StackStatusRollbackInProgress
 	made := acquisition{logicalID: ev.id.logicalID, origin: ev.id.origin}
-	vouched := made.origin.isNew() && ev.id.identifies(ev.repo)
-	// Outside a cleanup, a dependent that has failed to go keeps the repository too.
-	if newStack && (!vouched || ev.template.hasOtherDependents(made.logicalID, ev.req.LogicalID)) {
-		if ev.op, err = readOperation(ctx, ev.stack.History, everything); err != nil {
-			return f, err
+	knownNew := made.origin.isNew() && ev.id.identifies(ev.repo)
+	if !knownNew {
+		if newStack {
+			if ev.op, err = readOperation(ctx, ev.stack.History, everything); err != nil {
+				return f, err
+			}
 		}
-	}
-	if !vouched {
 		if made, err = findAcquisition(ev.op.all(), ev.repo); err != nil {
 			return f, err
 		}
@@ -160,7 +152,7 @@ func (ev *evidence) inRollback(ctx context.Context) (f fate.Facts, err error) {
 	case ev.stack.RetainExceptOnCreate && f.Issued.Under(f.Change) != fate.Delete:
 		f.Doubt = "the stack shows RetainExceptOnCreate, which may be left from an earlier operation"
 	case ev.template.includes(made.logicalID) == "false":
-		// The old template is shown, and bears the id out.
+		// The old template lacks the repository, so the id's policies are the only ones that it has had.
 		f.Shown = f.Issued
 	}
 	return f, nil

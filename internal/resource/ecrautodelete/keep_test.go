@@ -187,3 +187,18 @@ func bothReleases(t *testing.T, test func(w *shop)) {
 		}))
 	})
 }
+
+// With a literal name, our resource is created beside the repository, whose creation may yet fail.
+func TestARepositoryThatWonTheRaceForTheNameIsKept(t *testing.T) {
+	harness.BothWays(t, inShop(func(w *shop) {
+		ours := sandbox.Event{LogicalID: "Repo", Type: "AWS::ECR::Repository", PhysicalID: "web", Status: "CREATE_IN_PROGRESS"}
+		w.onEvent("CREATE_IN_PROGRESS", func() {
+			if _, exists := w.Images("web"); !exists {
+				w.outsider("web", "other")
+				w.EditRecords(harness.Stack, func(r *sandbox.Records) { r.Resources = append(r.Resources, ours) })
+			}
+		})
+		_, _ = w.Try(sandbox.Deployment{Template: shape{repository: "web", target: "web"}.template()})
+		w.want("web", intact)
+	}))
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
@@ -66,13 +65,9 @@ func (op operation) retried() bool {
 		if deployed && (e.StackStatus == types.StackStatusCreateFailed || e.StackStatus == types.StackStatusUpdateFailed) {
 			return true
 		}
-		deployed = deployed || beginsDeploy(e)
+		deployed = deployed || e.BeginsOperation() && e.StackStatus != types.StackStatusDeleteInProgress
 	}
 	return false
-}
-
-func beginsDeploy(e stackrecord.Event) bool {
-	return e.BeginsOperation() && e.StackStatus != types.StackStatusDeleteInProgress
 }
 
 // deletionFailed reports whether the deletion of the stack, or of any resource, has failed.
@@ -101,24 +96,4 @@ func (op operation) replaced(name string) string {
 		}
 	}
 	return ""
-}
-
-// deploysSinceIssue counts, as far as two, the deploys that began after the one
-// that issued an id. Only the templates of that one and of the latest can be known.
-func deploysSinceIssue(ctx context.Context, history *stackrecord.History, req request, id physicalID) (int, error) {
-	var deploys int
-	var notBefore time.Time
-	if id.origin.isNew() {
-		notBefore = id.created
-	}
-	for e, err := range history.All(ctx) {
-		issued := e.LogicalID == req.LogicalID && e.PhysicalID == req.PhysicalID && e.Status == types.ResourceStatusCreateComplete
-		if err != nil || issued || e.Time.Before(notBefore) || deploys == 2 {
-			return deploys, err
-		}
-		if beginsDeploy(e) {
-			deploys++
-		}
-	}
-	return deploys, nil
 }

@@ -60,6 +60,12 @@ func heldSince(entry stackrecord.Resource, repo repository) bool {
 	return (entry.Status == types.ResourceStatusCreateComplete || entry.Status == types.ResourceStatusImportComplete) && !entry.Time.Before(repo.created)
 }
 
+// imported reports whether the stack has updated a repository that is older
+// than itself. Such a one cannot have taken the name from the stack's own.
+func imported(stack *stackrecord.Stack, entry stackrecord.Resource, repo repository) bool {
+	return entry.Status == types.ResourceStatusUpdateComplete && repo.created.Before(stack.Created)
+}
+
 // acquisition is how a stack came by a repository. The zero value means that it did not.
 type acquisition struct {
 	logicalID string
@@ -110,7 +116,7 @@ func (r *resource) mayEmpty(ctx context.Context, stack stackrecord.ID, history *
 	if id.owns(repo) || heldSince(entry, repo) {
 		return true, nil
 	}
-	// Nothing else is left, though this may read as far back as the repository is old.
+	// Only the events can tell, and this may read back to the repository's creation.
 	found, err := findAcquisition(history.All(ctx), repo)
 	if err != nil || found.logicalID != "" {
 		return found.logicalID == entry.LogicalID, err

@@ -22,10 +22,10 @@ const (
 	batchSize = 100
 	// inFlight is enough to delete one page while the next loads.
 	inFlight = 24
-	// maxDeferred bounds each list of images that wait for their indexes to
+	// maxWaiting bounds each list of images that wait for their indexes to
 	// go, and so the memory. The rest are left to the next pass.
-	maxDeferred = 10_000
-	logEvery    = 10_000
+	maxWaiting = 10_000
+	logEvery   = 10_000
 )
 
 // pass is one listing of the repository, deleting as it goes.
@@ -73,7 +73,7 @@ func (p *pass) deleteWhileListing(ctx context.Context) (children []string, err e
 			digest := aws.ToString(image.ImageDigest)
 			if !hasIndexes || isIndex(image) {
 				ready = append(ready, digest)
-			} else if len(children) < maxDeferred {
+			} else if len(children) < maxWaiting {
 				children = append(children, digest)
 			}
 		}
@@ -105,16 +105,20 @@ func (p *pass) start(batches *parallel.Group, digests []string) {
 }
 
 func (p *pass) deleteBatch(ctx context.Context, digests []string) error {
-	if err := p.permit(); err != nil {
-		return err
-	}
 	ids := make([]types.ImageIdentifier, len(digests))
 	for i := range digests {
 		ids[i].ImageDigest = &digests[i]
 	}
-	out, err := p.ecr.BatchDeleteImage(ctx, &ecr.BatchDeleteImageInput{RepositoryName: &p.name, ImageIds: ids})
-	if err != nil {
+	var out *ecr.BatchDeleteImageOutput
+	err := awscall.Redo(ctx, func(ctx context.Context) (err error) {
+		if err := p.permit(ctx); err != nil {
+			return err
+		}
+		out, err = p.ecr.BatchDeleteImage(awscall.Once(ctx), &ecr.BatchDeleteImageInput{RepositoryName: &p.name, ImageIds: ids})
 		return awscall.Explain(err, p.arn)
+	})
+	if err != nil {
+		return err
 	}
 	// The reply lists a deleted image once for each tag, so count the failures instead.
 	deleted := len(digests) - len(out.Failures)
@@ -140,7 +144,7 @@ func (p *pass) noteFailure(failure types.ImageFailure) {
 	}
 	p.refused[failure.FailureCode]++
 	referenced := failure.FailureCode == types.ImageFailureCodeImageReferencedByManifestList
-	if referenced && failure.ImageId != nil && len(p.blocked) < maxDeferred {
+	if referenced && failure.ImageId != nil && len(p.blocked) < maxWaiting {
 		p.blocked = append(p.blocked, aws.ToString(failure.ImageId.ImageDigest))
 	}
 	// An index that cannot go is the cause, and its children only the symptom.

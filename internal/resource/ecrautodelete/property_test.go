@@ -1,6 +1,7 @@
 package ecrautodelete_test
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"strings"
@@ -53,13 +54,15 @@ func drawStep(t *rapid.T) step {
 		Deletion: sandbox.Deletion{Stack: harness.Stack, Force: oneIn(5, "force"), Retain: strings.Fields(pick("retain", "", "Repo", "Repo Worker"))},
 		Destroy:  oneIn(4, "destroy"), RollBack: oneIn(3, "rollBack"),
 		Vanish: pick("vanish", "", "", "", "", "", "", "web", "api"), TakeOver: oneIn(2, "takeOver"),
-		Denied: pick("denied", "", "", "", "", sandbox.DeletionOf("Cleaner"), sandbox.DeletionOf("Worker"), sandbox.DeletionOf("Repo"), sandbox.RollbackOf("Repo")),
+		Denied: pick("denied", "", "", "", "", sandbox.DeletionOf("Cleaner"), sandbox.DeletionOf("Worker"), sandbox.DeletionOf("Agent"), sandbox.DeletionOf("Repo"), sandbox.RollbackOf("Repo")),
 	}
 	if oneIn(8, "echo") { // a late event is slow to test, since it waits for the records
 		s.Echoes = rapid.SliceOfN(rapid.IntRange(-20, 20), 0, 14).Draw(t, "echoes")
 	}
 	if s.Shape.repository == "" {
 		s.Shape.cleaner, s.Shape.target = pick("leftCleaner", "-", ""), pick("target", "web", "api")
+	} else if oneIn(2, "agent") {
+		s.Shape.more, s.Shape.dependsOn = dependent("Agent", cmp.Or(s.Shape.logicalID, "Repo")), pick("dependsOn", "", "", "Agent")
 	}
 	return s
 }

@@ -57,7 +57,7 @@ var errNameTaken = errors.New("another repository has taken the name")
 
 // empty deletes every image of the repository, and none of a later one with its name.
 func (r *resource) empty(ctx context.Context, req request, repo repository, e *emptier) error {
-	e.check = func(ctx context.Context) error {
+	e.identify = func(ctx context.Context) error {
 		now, err := r.describe(ctx, req.Stack, repo.name)
 		if err == nil && !now.created.Equal(repo.created) {
 			return errNameTaken

@@ -56,6 +56,8 @@ type shape struct {
 	preamble string
 	// dependent adds Worker, which depends on the repository and is deleted before our resource.
 	dependent bool
+	// more is further resources, and dependsOn is our resource's DependsOn.
+	more, dependsOn string
 }
 
 func (s shape) template() string {
@@ -83,8 +85,11 @@ func (s shape) template() string {
 	if s.cleaner != "-" {
 		fmt.Fprintf(&b, "  %s:\n    Type: %s\n    Properties:\n      ServiceToken: !ImportValue stackhand-ECRAutoDeleteImages\n      RepositoryName: %s\n",
 			s.cleaner, ecrautodelete.Type, s.target)
+		if s.dependsOn != "" {
+			fmt.Fprintf(&b, "    DependsOn: %s\n", s.dependsOn)
+		}
 	}
-	return b.String()
+	return b.String() + s.more
 }
 
 var (

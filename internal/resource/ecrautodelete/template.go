@@ -62,12 +62,7 @@ func (t template) includes(logicalID string) string {
 	}
 }
 
-// hasOtherDependents reports whether any resource but ours depends on the repository.
-func (t template) hasOtherDependents(logicalID, ours string) bool {
-	for name, declared := range t.scope.Template.Resources {
-		if name != ours && slices.Contains(cfntemplate.Needs(declared), logicalID) {
-			return true
-		}
-	}
-	return false
+// dependsOn reports whether one resource names another as a dependency.
+func (t template) dependsOn(logicalID, other string) bool {
+	return slices.Contains(cfntemplate.Needs(t.scope.Template.Resources[logicalID]), other)
 }

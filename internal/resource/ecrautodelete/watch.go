@@ -2,31 +2,25 @@ package ecrautodelete
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"stackhand/internal/base/awscall"
 	"stackhand/internal/base/logctx"
 	"stackhand/internal/cfn/stackrecord"
 	"stackhand/internal/ecr/fate"
 )
 
-const (
-	// The pause between looks starts at firstPause and drifts to usualPause. A
-	// throttled look doubles it, up to longestPause, which is still shorter than
-	// the time between two of CloudFormation's tries in a cleanup.
-	firstPause   = 2 * time.Second
-	usualPause   = 5 * time.Second
-	longestPause = time.Minute
-	// proofLifetime is how long after its operation a failed deletion still
-	// counts. Later, someone may have put the orphan to use.
-	proofLifetime = 15 * time.Minute
-)
+// refusalLifetime is how long after its operation a failed deletion still
+// counts. Later, someone may have put the orphan to use.
+const refusalLifetime = 15 * time.Minute
+
+// errSuperseded stops an emptying that a later operation may not want.
+var errSuperseded = errors.New("another operation has begun")
 
 // deletingStatuses are those in which a stack deletes resources.
 var deletingStatuses = []types.StackStatus{
@@ -37,11 +31,11 @@ var deletingStatuses = []types.StackStatus{
 // watcher follows the operation in which a Delete was deferred.
 type watcher struct {
 	*resource
-	req   request
-	id    physicalID
-	pause time.Duration
+	poller
+	req request
+	id  physicalID
 
-	// phase is the stack's status while it deletes, and newest the last event read.
+	// phase is the stack's latest status, and newest the last event read.
 	phase  types.StackStatus
 	newest stackrecord.Event
 	// deleted is set once the events show this resource's own Delete, with this very id.
@@ -54,54 +48,41 @@ type watcher struct {
 
 // Watch empties the repository if CloudFormation tries to delete it, and only
 // its images stop that. Anyone who may invoke the function can start a watch,
-// so the request is only a claim, and the stack's events must bear it out.
+// so it trusts only the stack's events, and not the request.
 func (r *resource) Watch(ctx context.Context, req request) error {
 	id, issued := parseID(req.PhysicalID)
 	if !issued {
 		return nil
 	}
-	w := &watcher{resource: r, req: req, id: id, pause: firstPause}
+	w := &watcher{resource: r, req: req, id: id, poller: poller{pause: firstPause}}
 	for !w.over && (!w.settled || !w.deleted) {
 		if err := w.rest(ctx); err != nil {
-			return err
+			return fmt.Errorf("still watching for CloudFormation to delete %q: %w", w.id.repository, err)
 		}
 		history := r.records.History(req.Stack)
 		if err := w.look(ctx, history); err != nil {
 			return err
 		}
 		if w.deleted && w.refusal.Status != "" {
-			if err := w.clear(ctx, history); err != nil {
+			if err := w.clear(ctx, history); err == nil {
+				w.refusal = stackrecord.Event{}
+			} else if !errors.Is(err, errSuperseded) {
 				return err
 			}
-			w.refusal = stackrecord.Event{}
 		}
 	}
 	return nil
 }
 
-func (w *watcher) rest(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return fmt.Errorf("still watching for CloudFormation to delete %q: %w", w.id.repository, ctx.Err())
-	case <-time.After(w.pause/2 + rand.N(w.pause/2)): // so that many watchers spread out
-		return nil
-	}
-}
-
 // look takes in the events since the last look, however many pages they fill.
-// Nobody is waiting for a watcher, so under throttling it gives way to requests that retry.
 func (w *watcher) look(ctx context.Context, history *stackrecord.History) error {
-	events, err := w.unread(awscall.Once(ctx), history)
-	for awscall.Passing(err) {
-		w.pause = min(2*w.pause, longestPause)
-		if err = w.rest(ctx); err == nil {
-			events, err = w.unread(awscall.Once(ctx), history) // the history keeps the pages that it has
-		}
-	}
-	if err != nil {
+	var events []stackrecord.Event
+	if err := w.poll(ctx, func(ctx context.Context) (err error) {
+		events, err = w.unread(ctx, history) // after a fault, the history keeps the pages that it has
+		return err
+	}); err != nil {
 		return err
 	}
-	w.pause += (usualPause - w.pause) / 10
 	for _, e := range slices.Backward(events) {
 		w.note(e)
 	}
@@ -109,19 +90,25 @@ func (w *watcher) look(ctx context.Context, history *stackrecord.History) error 
 	return nil
 }
 
-// unread returns the events that are new, newest first. At the first look that
-// is those since the stack last entered a status that is in progress.
+// unread returns the events that are new, newest first. At the first look they
+// go back to the stack's last in-progress status, or in a deletion that is being
+// retried, to the one in which this resource was deleted.
 func (w *watcher) unread(ctx context.Context, history *stackrecord.History) ([]stackrecord.Event, error) {
 	var events []stackrecord.Event
 	for e, err := range history.All(ctx) {
 		if err != nil || e == w.newest {
 			return events, err
 		}
-		if events = append(events, e); w.phase == "" && inProgress(e) {
+		events = append(events, e)
+		if w.phase == "" && inProgress(e) && (e.StackStatus != types.StackStatusDeleteInProgress || slices.ContainsFunc(events, w.isOurs)) {
 			break
 		}
 	}
 	return events, nil
+}
+
+func (w *watcher) isOurs(e stackrecord.Event) bool {
+	return e.LogicalID == w.req.LogicalID && e.PhysicalID == w.req.PhysicalID
 }
 
 func inProgress(e stackrecord.Event) bool {
@@ -134,29 +121,43 @@ func (w *watcher) note(e stackrecord.Event) {
 	switch {
 	case w.phase == "":
 		w.phase, w.over = e.StackStatus, !slices.Contains(deletingStatuses, e.StackStatus)
-	case w.over && e.StackStatus != "":
-		w.refusal = stackrecord.Event{} // a later operation may want the repository kept
-	case w.over, e.StackStatus == w.phase:
-	case e.StackStatus == types.StackStatusUpdateRollbackCompleteCleanupInProgress:
-		w.phase = e.StackStatus
 	case e.StackStatus != "":
-		if w.over = true; inProgress(e) || time.Since(e.Time) > proofLifetime {
-			w.refusal = stackrecord.Event{}
-		}
-	case e.LogicalID == w.req.LogicalID && e.PhysicalID == w.req.PhysicalID:
+		w.enter(e)
+	case w.over:
+	case w.isOurs(e):
 		w.deleted = w.deleted || e.Status == types.ResourceStatusDeleteComplete
 	case !lists(e.Resource, w.id.repository):
-	case e.Status == types.ResourceStatusDeleteComplete, e.Status == types.ResourceStatusDeleteSkipped:
+	case left(e.Resource):
 		w.settled = true
 	case e.Status == types.ResourceStatusDeleteFailed && fate.HoldsImages(e.Reason):
 		w.refusal = e
 	}
 }
 
+// enter takes in a change of the stack's status.
+func (w *watcher) enter(e stackrecord.Event) {
+	// Nobody else would empty the repository for a retry, since this resource is gone by then.
+	retry := e.StackStatus == types.StackStatusDeleteInProgress &&
+		(w.phase == types.StackStatusDeleteFailed || w.phase == types.StackStatusRollbackFailed)
+	continues := !w.over && (e.StackStatus == w.phase || e.StackStatus == types.StackStatusUpdateRollbackCompleteCleanupInProgress)
+	// A later operation, even a retry, may want the repository kept.
+	if !continues && (w.over || inProgress(e) || time.Since(e.Time) > refusalLifetime) {
+		w.refusal = stackrecord.Event{}
+	}
+	w.phase, w.over = e.StackStatus, !continues && !retry
+}
+
 // clear empties the repository that CloudFormation failed to delete, if that is the one that the stack had.
 func (w *watcher) clear(ctx context.Context, history *stackrecord.History) error {
 	log := logctx.From(ctx).With("repository", w.id.repository)
 	images, ours := w.newEmptier(w.req, w.id.repository), false
+	images.authorized, images.authorize = time.Now(), func(ctx context.Context) error {
+		err := w.look(ctx, w.records.History(w.req.Stack))
+		if err == nil && w.refusal.Status == "" {
+			return errSuperseded
+		}
+		return err
+	}
 	// In this order, the images that are listed cannot be those of a later repository.
 	err := images.prefetch(ctx)
 	var repo repository

@@ -104,6 +104,19 @@ func TestWhatIsInDoubtIsLeftToCloudFormation(t *testing.T) {
 		},
 		want: map[string]fate{"web": intact},
 	}, {
+		name: "a stack is deleted after an update that failed with rollback disabled",
+		run:  func(w *shop) { w.deploy(web); w.deployWith(web, unfinished); w.tryDestroy(); w.destroy() },
+		want: map[string]fate{"web": gone},
+	}, {
+		name: "that update had dropped a dependent from the template, which fails to delete",
+		run: func(w *shop) {
+			w.deploy(shape{repository: "web", more: dependent("Agent", "Repo")})
+			w.deployWith(web, unfinished)
+			w.Deny(sandbox.DeletionOf("Agent"))
+			w.tryDestroy()
+		},
+		want: map[string]fate{"web": intact},
+	}, {
 		name: "an update added Retain, and its rollback failed",
 		run: func(w *shop) {
 			w.Quirks.DeletesByShownTemplate = false
@@ -256,5 +269,41 @@ func TestADuplicateThatTheStackOvertakesDoesNothing(t *testing.T) {
 		w.deploy(api)
 		w.want("web", intact)
 		harness.Want(w.World, "answers", len(w.Exchanges()[2].Answers), 1)
+	}))
+}
+
+func TestAWatcherFollowsADeletionThatIsRetriedAtOnce(t *testing.T) {
+	unknown := shape{repository: "web", deletionPolicy: "!Ref Policy", preamble: masked + "Delete}}"}
+	// An outage keeps the watcher from reading, or from deleting, until the retry has begun.
+	for _, call := range []string{"cloudformation:DescribeStackEvents", "ecr:BatchDeleteImage"} {
+		for want, retain := range map[fate][]string{emptied: nil, intact: {"Repo"}} {
+			t.Run(call+"/"+string(want), func(t *testing.T) {
+				harness.Run(t, inShop(func(w *shop) {
+					w.deploy(unknown)
+					w.onEvent("DELETE_COMPLETE", func() { w.Outage(call, 40*time.Second) })
+					_ = w.Delete(w.Ctx, sandbox.Deletion{Stack: harness.Stack})
+					time.Sleep(10 * time.Second)
+					defer w.Intercept(sandbox.DeletionOf("Repo"), func(context.Context, sandbox.Call) error { time.Sleep(2 * time.Minute); return nil })()
+					_ = w.Delete(w.Ctx, sandbox.Deletion{Stack: harness.Stack, Retain: retain})
+					w.want("web", want)
+				}))
+			})
+		}
+	}
+}
+
+func TestADuplicateStopsEmptyingOnceItsOperationIsOver(t *testing.T) {
+	harness.Run(t, inShop(func(w *shop) {
+		w.deploy(web)
+		w.Deny(sandbox.DeletionOf("Repo"))
+		// The first delivery is held up, and the second answers.
+		defer w.During("ecr:BatchDeleteImage", 15*time.Second, func() { w.Must(w.Deliver(&w.Exchanges()[1])) })()
+		w.On("DELETE_FAILED", func() {
+			if left, _ := w.Images("web"); left == 0 {
+				w.PushPlain("web", pushed)
+			}
+		})
+		w.tryDestroy()
+		w.want("web", intact)
 	}))
 }

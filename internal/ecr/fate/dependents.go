@@ -1,0 +1,71 @@
+package fate
+
+import (
+	"maps"
+	"slices"
+
+	"stackhand/internal/cfn/cfntemplate"
+)
+
+// Dependent is a resource that CloudFormation deletes before a repository. If
+// it fails to go in a stack's deletion, or its creation's rollback, the repository stays.
+type Dependent struct {
+	LogicalID string
+	// Blocked is set if its deletion waits for the cleaner, which therefore cannot wait for it.
+	Blocked bool
+}
+
+// Dependents lists a repository's direct dependents, but for one cleaner (a
+// Custom::ECRAutoDeleteImages). An indirect one goes before a direct one does.
+func Dependents(scope *cfntemplate.Scope, repository, cleaner string) []Dependent {
+	resources := scope.Template.Resources
+	needs, neededBy := map[string][]string{}, map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(resources)) {
+		if condition := resources[name].Map["Condition"].Text; condition != "" && scope.Condition(condition).Text == "false" {
+			continue
+		}
+		needs[name] = cfntemplate.Needs(resources[name])
+		for _, need := range needs[name] {
+			neededBy[need] = append(neededBy[need], name)
+		}
+	}
+
+	// What depends on the cleaner has gone before it is called.
+	gone := reachable(cleaner, func(name string) []string { return neededBy[name] })
+	blocked := reachable(cleaner, func(name string) []string {
+		waiting := slices.Clone(needs[name])
+		for _, need := range needs[name] {
+			if resources[need].Map["Type"].Text != RepositoryType {
+				continue
+			}
+			// That repository's cleaners wait for it too. Of those that would
+			// wait for each other, only the first by logical id gives way.
+			for _, other := range neededBy[need] {
+				if other > cleaner && !gone[other] && resources[other].Map["Type"].Text == resources[cleaner].Map["Type"].Text {
+					waiting = append(waiting, other)
+				}
+			}
+		}
+		return waiting
+	})
+
+	var dependents []Dependent
+	for _, name := range neededBy[repository] {
+		if name != cleaner {
+			dependents = append(dependents, Dependent{LogicalID: name, Blocked: blocked[name]})
+		}
+	}
+	return dependents
+}
+
+func reachable(from string, next func(string) []string) map[string]bool {
+	seen := map[string]bool{from: true}
+	for queue := []string{from}; len(queue) > 0; queue = queue[1:] {
+		for _, name := range next(queue[0]) {
+			if !seen[name] {
+				seen[name], queue = true, append(queue, name)
+			}
+		}
+	}
+	return seen
+}

@@ -1,0 +1,94 @@
+package ecrautodelete_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"stackhand/internal/dev/harness"
+	"stackhand/internal/dev/sandbox"
+	"stackhand/internal/resource/ecrautodelete"
+)
+
+// dependent declares a resource. If its name sorts before Cleaner, its deletion starts after that of ours.
+func dependent(logicalID, on string) string {
+	return fmt.Sprintf("  %s: {Type: AWS::ECR::Repository, DependsOn: %s, Properties: {EmptyOnDelete: true}}\n", logicalID, on)
+}
+
+func cleanerOf(logicalID, repository string) string {
+	return fmt.Sprintf("  %s: {Type: %q, Properties: {ServiceToken: %q, RepositoryName: !Ref %s}}\n",
+		logicalID, ecrautodelete.Type, sandbox.ServiceToken(ecrautodelete.Type), repository)
+}
+
+func TestARepositoryIsEmptiedOnlyOnceItsDependentsAreGone(t *testing.T) {
+	direct := dependent("Agent", "Repo")
+	indirect := direct + dependent("Alarm", "Agent")
+	for name, test := range map[string]struct {
+		more, dependsOn string
+		// slow takes so long to delete, and then fails if it is to.
+		slow  string
+		takes time.Duration
+		fails bool
+		want  fate
+	}{
+		"one goes":                           {more: direct, slow: "Agent", takes: 5 * time.Minute, want: gone},
+		"one fails later":                    {more: direct, slow: "Agent", takes: 5 * time.Minute, fails: true, want: intact},
+		"an indirect one goes":               {more: indirect, slow: "Alarm", takes: time.Minute, want: gone},
+		"an indirect one fails later":        {more: indirect, slow: "Alarm", takes: time.Minute, fails: true, want: intact},
+		"one outlasts the wait":              {more: direct, slow: "Agent", takes: 20 * time.Minute, want: emptied},
+		"one outlasts the wait, and fails":   {more: direct, slow: "Agent", takes: 20 * time.Minute, fails: true, want: intact},
+		"one waits for us":                   {more: direct, dependsOn: "Agent", want: emptied},
+		"one waits for us, and fails":        {more: direct, dependsOn: "Agent", slow: "Agent", fails: true, want: intact},
+		"one goes before us":                 {more: dependent("Agent", "[Repo, Cleaner]"), want: gone},
+		"one is a second cleaner":            {more: cleanerOf("Janitor", "Repo"), want: gone},
+		"one has a cleaner of its own":       {more: direct + cleanerOf("Janitor", "Agent"), want: gone},
+		"one is retained":                    {more: "  Agent: {Type: AWS::ECR::Repository, DependsOn: Repo, DeletionPolicy: Retain}\n", want: gone},
+		"one fails, beside a second cleaner": {more: direct + cleanerOf("Janitor", "Repo"), slow: "Agent", takes: time.Minute, fails: true, want: intact},
+	} {
+		template := shape{repository: "web", more: test.more, dependsOn: test.dependsOn}.template()
+		for operation, run := range map[string]func(w *shop){
+			"deletion": func(w *shop) { w.Deploys(template); w.tryDestroy() },
+			"rollback": func(w *shop) { _, _ = w.Try(sandbox.Deployment{Template: template, FailAt: sandbox.AtEnd}) },
+		} {
+			t.Run(name+"/"+operation, func(t *testing.T) {
+				harness.BothWays(t, inShop(func(w *shop) {
+					w.Intercept(sandbox.DeletionOf(test.slow), func(context.Context, sandbox.Call) error {
+						if time.Sleep(test.takes); test.fails {
+							return &sandbox.Error{Code: "DependencyViolation"}
+						}
+						return nil
+					})
+					w.Within(test.takes+time.Minute, func() { run(w) })
+					w.want("web", test.want)
+				}))
+			})
+		}
+	}
+}
+
+func TestADependentThatWasNeverCreatedIsNotWaitedFor(t *testing.T) {
+	harness.BothWays(t, inShop(func(w *shop) {
+		w.Within(time.Minute, func() { w.deployWith(shape{repository: "web", dependent: true}, sandbox.Deployment{FailAt: "Worker"}) })
+		w.want("web", gone)
+	}))
+}
+
+func TestAShortServiceTimeoutDefersRatherThanFails(t *testing.T) {
+	harness.Run(t, inShop(func(w *shop) {
+		w.deploy(shape{repository: "web", more: "      ServiceTimeout: 60\n" + dependent("Agent", "Repo")})
+		defer w.During(sandbox.DeletionOf("Agent"), 5*time.Minute, func() {})()
+		w.tryDestroy()
+		harness.Want(w.World, "the outcome", w.Last().Data["Outcome"], "deferred")
+		w.want("web", emptied)
+	}))
+}
+
+func TestImagesPushedDuringTheWaitGoToo(t *testing.T) {
+	harness.Run(t, inShop(func(w *shop) {
+		w.startEmpty = true
+		w.deploy(shape{repository: "web", more: dependent("Agent", "Repo")})
+		defer w.During(sandbox.DeletionOf("Agent"), time.Minute, func() { w.PushPlain("web", pushed) })()
+		w.wantEmptied(pushed)
+	}))
+}
