@@ -57,7 +57,8 @@ func nameOf(symbol string) string {
 
 // Show writes the symbols in text for people, with this stack's own by their names in its template.
 func (s *Stack) Show(text string) string {
-	return strings.ReplaceAll(evaluator.Show(text), "${"+s.qualify(""), "${")
+	own := strings.ReplaceAll(evaluator.Show(text), "${"+s.qualify(""), "${")
+	return strings.ReplaceAll(own, "${}", "${unknown}")
 }
 
 // Placeholder writes a symbol for an Fn::Sub in this stack. One from another
