@@ -68,7 +68,7 @@ func TestALongAgoTakeOverIsNotForgotten(t *testing.T) {
 			harness.Run(t, inShop(func(w *shop) {
 				w.deploy(shape{repository: "web", cleaner: "-"})
 				if want == intact {
-					w.takeOver("web")
+					w.takeOver()
 				}
 				w.scroll(2000)
 				w.Latency = latency
@@ -147,6 +147,7 @@ func (w *shop) deployCrowd(status types.StackStatus) {
 }
 
 func TestACrowdRollsBackAndItsWatchersStarveNobody(t *testing.T) {
+	t.Parallel()
 	harness.Run(t, inShop(func(w *shop) {
 		w.deployCrowd("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
 		w.Within(time.Minute, func() { w.deleteTogether("emptied") })
@@ -183,6 +184,7 @@ func TestACrowdRollsBackAndItsWatchersStarveNobody(t *testing.T) {
 }
 
 func TestACrowdIsDeleted(t *testing.T) {
+	t.Parallel()
 	harness.Run(t, inShop(func(w *shop) {
 		w.Pace = time.Millisecond
 		w.Deploys(crowd(true))
@@ -194,6 +196,7 @@ func TestACrowdIsDeleted(t *testing.T) {
 }
 
 func TestACrowdIsRemovedByAChangeSet(t *testing.T) {
+	t.Parallel()
 	harness.Run(t, inShop(func(w *shop) {
 		w.deployCrowd("UPDATE_IN_PROGRESS")
 		w.show(sandbox.StackEvent(harness.Stack, "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"))

@@ -57,7 +57,7 @@ func (r *resource) Delete(ctx context.Context, req request) (customresource.Resu
 		result.Watch = true
 		return result, nil
 	}
-	// What was read shows this request's operation only if that is still under way.
+	// If the stack has moved on, what was read may be about a later operation.
 	images.authorize = req.Confirm
 	if err := r.empty(ctx, req, ev.repo, images); err != nil {
 		return customresource.Result{}, err
@@ -79,7 +79,7 @@ func (ev *evidence) decide(ctx context.Context, unreadable error) (fate.Action, 
 		return fate.Keep, "", err
 	}
 	action, why := fate.Decide(facts)
-	// The check can be costly, so a deferral leaves it to Watch unless the id already gives cause.
+	// Proving ownership may take many calls. If the id cannot help, a deferral leaves that to Watch.
 	if facts.Outside || action == fate.Keep || action == fate.Defer && (ev.id.short() || ev.entry.LogicalID == "") {
 		return action, why, nil
 	}

@@ -120,7 +120,7 @@ func TestRepositoryDeletedInMidRun(t *testing.T) {
 func TestANameTakenOverInMidRun(t *testing.T) {
 	harness.Run(t, inShop(func(w *shop) {
 		w.deploy(web)
-		defer w.During("ecr:BatchDeleteImage", time.Minute, func() { w.takeOver("web") })()
+		defer w.During("ecr:BatchDeleteImage", time.Minute, func() { w.takeOver() })()
 		w.tryDestroy()
 		w.want("web", intact)
 	}))

@@ -21,8 +21,9 @@ type evidence struct {
 	stack    *stackrecord.Stack
 	template template
 	op       operation
-	// entry is the repository's in the stack's list. If the stack has only just
-	// let go of it, there is just a logical id. Otherwise it is zero.
+	// entry is the repository's row in the stack's resource list. It has only a
+	// logical id if this operation took the repository off the list, and is zero
+	// if the stack does not have the repository.
 	entry stackrecord.Resource
 }
 
@@ -87,7 +88,7 @@ func (ev *evidence) facts(ctx context.Context) (f fate.Facts, err error) {
 	return f, err
 }
 
-// issued returns the id's policies, unless they are another resource's.
+// issued returns the id's policies, unless the id was issued for another repository or logical id.
 func (ev *evidence) issued() fate.Policies {
 	if ev.id.short() || ev.id.logicalID == ev.entry.LogicalID && ev.id.identifies(ev.repo) {
 		return ev.id.policies

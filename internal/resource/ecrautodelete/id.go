@@ -24,7 +24,7 @@ const (
 // isNew reports whether rolling the operation back would undo the repository's creation.
 func (o origin) isNew() bool { return o == created || o == replacement }
 
-// physicalID is what was true when this resource took charge of a repository.
+// physicalID is what was true when this resource was pointed at a repository.
 // CloudFormation stores it, as
 //
 //	ecr-auto-delete:NAME:DELETIONPOLICY:UPDATEREPLACEPOLICY[:LOGICALID:CREATED:ORIGIN]
@@ -32,7 +32,7 @@ func (o origin) isNew() bool { return o == created || o == replacement }
 // 0.1.0 issued only the short form. Now that is for a repository that cannot be identified.
 type physicalID struct {
 	repository string
-	// policies stand in for the template, which a rollback hides.
+	// policies are kept because GetTemplate does not show a failed update's template.
 	policies fate.Policies
 
 	logicalID string

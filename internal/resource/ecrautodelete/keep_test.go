@@ -165,7 +165,7 @@ func TestARepositoryThatOnlyTookTheNameIsKept(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			bothReleases(t, func(w *shop) {
-				w.takeOver("web")
+				w.takeOver()
 				then(w)
 				w.want("web", intact)
 			})

@@ -275,7 +275,7 @@ func TestARollbackGivesBackTheEarlierID(t *testing.T) {
 		earlier := w.Last().PhysicalID
 		w.Quirks.SwappedUpdate = true
 		w.deploy(shape{repository: "web", deletionPolicy: "Retain"})
-		w.takeOver("web")
+		w.takeOver()
 		w.deployWith(api, unfinished)
 		w.deployWith(shape{repository: "third"}, unfinished)
 		w.Must(w.RollBack(w.Ctx, harness.Stack))

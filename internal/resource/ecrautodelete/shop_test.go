@@ -117,11 +117,11 @@ func (w *shop) tryDestroy() {
 	w.Wait()
 }
 
-// takeOver deletes a repository by hand, and lets another stack create its own under that name.
-func (w *shop) takeOver(name string) {
+// takeOver deletes web by hand, and lets another stack create its own under that name.
+func (w *shop) takeOver() {
 	w.T.Helper()
-	w.RemoveRepository(name)
-	_, err := w.Try(sandbox.Deployment{Stack: "other", Template: "Resources: {Theirs: {Type: AWS::ECR::Repository, Properties: {RepositoryName: " + name + "}}}"})
+	w.RemoveRepository("web")
+	_, err := w.Try(sandbox.Deployment{Stack: "other", Template: "Resources: {Theirs: {Type: AWS::ECR::Repository, Properties: {RepositoryName: web}}}"})
 	w.Must(err)
 }
 

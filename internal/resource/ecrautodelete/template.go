@@ -10,10 +10,10 @@ import (
 	"stackhand/internal/ecr/fate"
 )
 
-// template is the one that the stack's records show.
+// template is a stack's template, as GetTemplate shows it.
 type template struct {
 	scope *cfntemplate.Scope
-	// parsed is false if it cannot be. Then it has no resources, and proves nothing.
+	// parsed is false for one that cannot be read. Then it has no resources, and proves nothing.
 	parsed bool
 }
 
@@ -33,7 +33,7 @@ func (t template) policies(logicalID string) fate.Policies {
 }
 
 // policiesOnceReplaced is for a logical id that has moved from the named
-// repository to another. A template that still names it is the wrong one.
+// repository to another. A template that still names it is out of date.
 func (t template) policiesOnceReplaced(logicalID, name string) fate.Policies {
 	if t.scope.Eval(t.repositoryName(logicalID)).Text == name {
 		return fate.Unreadable

@@ -38,11 +38,11 @@ type watcher struct {
 	// phase is the stack's latest status, and newest the last event read.
 	phase  types.StackStatus
 	newest stackrecord.Event
-	// deleted is set once the events show this resource's own Delete, with this very id.
+	// deleted is set once the events show that this resource, with this id, has been deleted.
 	deleted bool
 	// refusal is a DELETE_FAILED that the repository's images caused, until it has been dealt with.
 	refusal stackrecord.Event
-	// over is set once the operation is, and settled once the repository is deleted or skipped.
+	// over is set once the operation has ended, and settled once the repository is deleted or skipped.
 	over, settled bool
 }
 
