@@ -76,7 +76,7 @@ func (b *bench) plan(ctx context.Context) error {
 		}
 		r := row{plan: timed(11, func() error {
 			out, err := rig.Run(ctx, nil, binary, "plan", after, "--from", before)
-			if want := fmt.Sprintf("No problems, %d warnings, %d ok.", size/10, size*4/10); err == nil && !strings.Contains(string(out), want) {
+			if want := fmt.Sprintf("No problems, %d warnings, %d ok.", size*2/10, size*4/10); err == nil && !strings.Contains(string(out), want) {
 				err = fmt.Errorf("plan did not say %q", want)
 			}
 			return err
