@@ -209,5 +209,8 @@ func (r *Resource) Refers(resourceType string) (found []*Resource) {
 
 // Dependents returns a repository's other dependents, as a cleaner in its stack sees them.
 func (r *Resource) Dependents(cleaner *Resource) []fate.Dependent {
-	return fate.Dependents(&r.Stack.masked, r.ID, cleaner.ID)
+	if r.Stack.graph == nil {
+		r.Stack.graph = fate.NewGraph(&r.Stack.masked)
+	}
+	return r.Stack.graph.Dependents(r.ID, cleaner.ID)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"stackhand/internal/cfn/cfntemplate"
+	"stackhand/internal/ecr/fate"
 )
 
 // The pseudo parameters that a Source may settle.
@@ -35,6 +36,7 @@ type Stack struct {
 	source  *Source
 	scope   cfntemplate.Scope
 	masked  cfntemplate.Scope
+	graph   *fate.Graph
 	byID    map[string]*Resource
 	outputs map[string]cfntemplate.Value
 	// nested counts the stacks under a root.

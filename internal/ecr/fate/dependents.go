@@ -15,20 +15,31 @@ type Dependent struct {
 	Blocked bool
 }
 
-// Dependents lists a repository's direct dependents, but for one cleaner (a
-// Custom::ECRAutoDeleteImages). An indirect one goes before a direct one does.
-func Dependents(scope *cfntemplate.Scope, repository, cleaner string) []Dependent {
-	resources := scope.Template.Resources
-	needs, neededBy := map[string][]string{}, map[string][]string{}
-	for _, name := range slices.Sorted(maps.Keys(resources)) {
-		if condition := resources[name].Map["Condition"].Text; condition != "" && scope.Condition(condition).Text == "false" {
+// Graph is how a template's resources depend on each other.
+type Graph struct {
+	resources       map[string]cfntemplate.Value
+	needs, neededBy map[string][]string
+}
+
+// NewGraph leaves out resources whose condition is false.
+func NewGraph(scope *cfntemplate.Scope) *Graph {
+	g := &Graph{resources: scope.Template.Resources, needs: map[string][]string{}, neededBy: map[string][]string{}}
+	for _, name := range slices.Sorted(maps.Keys(g.resources)) {
+		if condition := g.resources[name].Map["Condition"].Text; condition != "" && scope.Condition(condition).Text == "false" {
 			continue
 		}
-		needs[name] = cfntemplate.Needs(resources[name])
-		for _, need := range needs[name] {
-			neededBy[need] = append(neededBy[need], name)
+		g.needs[name] = cfntemplate.Needs(g.resources[name])
+		for _, need := range g.needs[name] {
+			g.neededBy[need] = append(g.neededBy[need], name)
 		}
 	}
+	return g
+}
+
+// Dependents lists a repository's direct dependents, but for one cleaner (a
+// Custom::ECRAutoDeleteImages). An indirect one goes before a direct one does.
+func (g *Graph) Dependents(repository, cleaner string) []Dependent {
+	resources, needs, neededBy := g.resources, g.needs, g.neededBy
 
 	// What depends on the cleaner has gone before it is called.
 	gone := reachable(cleaner, func(name string) []string { return neededBy[name] })

@@ -26,7 +26,7 @@ func (ev *evidence) awaitDependents(ctx context.Context) (doubt string, err erro
 	defer cancel()
 
 	w := dependentWait{evidence: ev, poller: poller{pause: firstPause}}
-	for _, dependent := range fate.Dependents(ev.template.scope, ev.entry.LogicalID, ev.req.LogicalID) {
+	for _, dependent := range fate.NewGraph(ev.template.scope).Dependents(ev.entry.LogicalID, ev.req.LogicalID) {
 		doubt, err := w.await(waiting, dependent)
 		if err != nil && waiting.Err() != nil {
 			return fmt.Sprintf("%s depends on the repository, and is still not deleted", dependent.LogicalID), nil
