@@ -555,7 +555,7 @@ Resources:
               - <<: *useTable
                 Condition: {ForAllValues:StringEquals: {dynamodb:LeadingKeys: [lease, trust-writes]}}
 
-  # Alarms. A FAILED answer is not an error: these mean that no answer was sent.
+  # Alarms, for what a stack's own events do not show. A FAILED answer raises none.
 
   ErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -605,6 +605,16 @@ Resources:
           - EKSTrustEnabled
           - {Id: eks_service_account_trust, ReturnData: false, MetricStat: {Period: 60, Stat: Sum, Metric: {Namespace: AWS/Lambda, MetricName: AsyncEventsDropped, Dimensions: *eks_service_account_trust}}}
           - !Ref AWS::NoValue
+
+  IncompleteRollbackAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A stack rolled back, but a stackhand resource could not put back what it had. Its function's log says why.
+      <<: *onAnyCount
+      Namespace: stackhand
+      MetricName: IncompleteRollbacks
+      Period: 60
+      Statistic: Sum
 
 Outputs:
   Version:

@@ -144,7 +144,7 @@ func (l *lifecycle[P]) excuse(result Result) string {
 	switch {
 	case l.rollingBack():
 		// Failing would not put anything back, and would block the deploy that can.
-		return "the rollback is incomplete"
+		return incompleteRollback
 	case updating && l.admission.unreadable != nil && result.InPlace:
 		// This may be a rollback. If it is not, it had nothing to do.
 		return "nothing was changed"

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
 
 	"stackhand/internal/base/awscall"
+	"stackhand/internal/cfn/cfntemplate"
 	"stackhand/internal/cfn/customresource"
 	"stackhand/internal/dev/harness"
 	"stackhand/internal/dev/sandbox"
@@ -102,4 +105,24 @@ func TestAReplacedResourceIsNeverTakenToBeLeaving(t *testing.T) {
 			harness.Want(w.World, "the successor", got, want)
 		})
 	}
+}
+
+func TestOnlyAnIncompleteRollbackRaisesTheProvidersAlarm(t *testing.T) {
+	source, err := os.ReadFile("../../../template.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	inWorld(t, func(w *world) {
+		template, err := cfntemplate.Parse(string(source))
+		w.Must(err)
+		alarm := template.Resources["IncompleteRollbackAlarm"].Map["Properties"].Map
+		namespace, metric := alarm["Namespace"].Text, alarm["MetricName"].Text
+
+		w.Succeeds(rollback)
+		w.do = func(context.Context, request) error { return errors.New("denied") }
+		w.Fails(update)
+		w.Succeeds(rollback, "warning: the rollback is incomplete: denied")
+		harness.Want(w.World, "lines that count", strings.Count(w.Logs(), `"_aws"`), 1)
+		w.Contains(w.Logs(), fmt.Sprintf(`"CloudWatchMetrics":[{"Namespace":%q,"Dimensions":[[]],"Metrics":[{"Name":%q}]}]},%[2]q:1`, namespace, metric))
+	})
 }

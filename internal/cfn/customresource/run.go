@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -68,11 +67,9 @@ func (r *run) serve(ctx context.Context) outcome {
 		if excuse == "" || errors.Is(err, errNotShown) {
 			return outcome{err: err}
 		}
-		level := slog.LevelError
-		if errors.Is(err, awscall.ErrMissing) {
-			level = slog.LevelWarn
+		if excuse == incompleteRollback {
+			logctx.From(ctx).With(raiseAlarm()...).Error(excuse, "error", err.Error())
 		}
-		logctx.From(ctx).Log(ctx, level, excuse, "error", err.Error())
 		r.warn(fmt.Errorf("%s: %w", excuse, err))
 		result.PhysicalID = cmp.Or(result.PhysicalID, r.event.PhysicalID)
 	}
