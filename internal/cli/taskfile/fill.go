@@ -155,7 +155,9 @@ func (f *filler) unmask(field, value string) string {
 // strayCharacter returns a character that the name in a field cannot have, or "".
 // It is most likely part of a placeholder of a kind that is not known here.
 func strayCharacter(field, value string) string {
-	value = placeholder().ReplaceAllString(value, "x")
+	for _, found := range Placeholders(value) {
+		value = strings.Replace(value, found, "x", 1)
+	}
 	switch field {
 	case "Image":
 		return notInNames().FindString(imageTag().ReplaceAllString(value, ""))

@@ -2,6 +2,7 @@ package taskfile_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,6 +26,9 @@ func TestSetFillsEveryKindOfBracket(t *testing.T) {
 		"{{ must_env `ENV` }}", `{{ env "ENV" "dev" }}`, "<ENV>", "<<ENV>>", "[ENV]", "[[ENV]]", "%ENV%", "@ENV@", "__ENV__", "ENV",
 		"%%ENV%%", "@@ENV@@", "##ENV##", "!!ENV!!", "((ENV))", "$${ENV}", "{{{ENV}}}", "<%= ENV %>",
 	} {
+		if found := taskfile.Placeholders("/" + p + "/a"); p != "ENV" && !slices.Equal(found, []string{p}) {
+			t.Errorf("found %q in place of %s", found, p)
+		}
 		for _, form := range []string{`[{"image": "a", "secrets": [{"valueFrom": "/%s/a"}]}]`, "- image: a\n  secrets:\n    - valueFrom: /%s/a"} {
 			text := fmt.Sprintf(form, p)
 			file := read(t, text, taskfile.Values{Set: map[string]string{"ENV": `"prod", x`}})

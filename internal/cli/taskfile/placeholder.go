@@ -40,7 +40,13 @@ func lazy(pattern string) func() *regexp.Regexp {
 }
 
 // Placeholders returns those in a value, in order. It is for taskaccess.Options.
-func Placeholders(value string) []string { return placeholder().FindAllString(value, -1) }
+func Placeholders(value string) []string {
+	// The pattern is slow, and most values have nothing that could open a placeholder.
+	if !strings.ContainsAny(value, "{(<[$%@#!") && !strings.Contains(value, "__") {
+		return nil
+	}
+	return placeholder().FindAllString(value, -1)
+}
 
 // nameOf returns the name by which --set knows a placeholder.
 func nameOf(text string) string {
