@@ -40,12 +40,6 @@ func TestTheDocumentedPolicyIsWhatTheCommandCalls(t *testing.T) {
 	a.Intercept("", func(_ context.Context, call sandbox.Call) error {
 		mu.Lock()
 		defer mu.Unlock()
-		switch { // EFS has paths, not names
-		case strings.HasPrefix(call.Action, "elasticfilesystem:GET ") && strings.HasSuffix(call.Path, "/access-points"):
-			call.Action = "elasticfilesystem:DescribeAccessPoints"
-		case strings.HasPrefix(call.Action, "elasticfilesystem:GET ") && strings.HasSuffix(call.Path, "/policy"):
-			call.Action = "elasticfilesystem:DescribeFileSystemPolicy"
-		}
 		called[call.Action] = true
 		return nil
 	})
@@ -76,9 +70,12 @@ func TestTheDocumentedPolicyIsWhatTheCommandCalls(t *testing.T) {
 	}
 }
 
-// troubleEverything leaves a stuck stack, an ECS service with a missing image, and a failed deployment.
+// troubleEverything leaves an EKS trust, a stuck stack, an ECS service with a missing image, and a failed deployment.
 func (a *account) troubleEverything() {
 	a.Must(rig.CreateStateTable(a.Ctx, a.Config(), seed.StateTable))
+	a.Must(seed.EKS(a.Ctx, a.Cloud))
+	a.must(a.Try(sandbox.Deployment{Stack: "cluster", Template: `Resources: {Trust: {Type: "Custom::EKSServiceAccountTrust", Properties: {
+		ServiceToken: !ImportValue stackhand-EKSServiceAccountTrust, RoleName: shop-web, ClusterName: main, Namespace: shop, ServiceAccount: web, CreateOIDCProvider: true}}}`}))
 	a.Deploys(`Resources: {Images: {Type: "AWS::ECR::Repository", Properties: {RepositoryName: app}}}`)
 	a.PushPlain("app", 1)
 	harness.Want(a.World, "the deletion fails", a.Delete(a.Ctx, sandbox.Deletion{Stack: harness.Stack}) != nil, true)

@@ -60,10 +60,10 @@ func authorised(c sandbox.Call) (call, error) {
 		out.resource = regional(service, "parameter/"+strings.TrimPrefix(in.ResourceID+in.Name, "/"))
 	case service == "kms":
 		out.resource = regional(service, "key/0c1d2e3f-0000-4000-8000-000000000000") // an alias is authorised as its key
-	case strings.HasPrefix(c.Action, "eks:GET /clusters/"):
-		out = call{action: "eks:DescribeCluster", resource: regional(service, "cluster/"+strings.TrimPrefix(c.Path, "/clusters/"))}
-	case c.Action == "elasticfilesystem:GET /2015-02-01/access-points":
-		out = call{action: "elasticfilesystem:DescribeAccessPoints", resource: regional(service, "access-point/fsap-0123456789abcdef0")}
+	case c.Action == "eks:DescribeCluster":
+		out.resource = regional(service, "cluster/"+strings.TrimPrefix(c.Path, "/clusters/"))
+	case c.Action == "elasticfilesystem:DescribeAccessPoints":
+		out.resource = regional(service, "access-point/fsap-0123456789abcdef0")
 	default:
 		return out, fmt.Errorf("the resource of %s is not known to this test", c.Action)
 	}

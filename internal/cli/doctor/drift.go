@@ -17,7 +17,6 @@ import (
 	"stackhand/internal/cfn/stackrecord"
 	"stackhand/internal/cli/findings"
 	"stackhand/internal/ecs/taskpolicy"
-	"stackhand/internal/iam/iamrole"
 	"stackhand/internal/iam/sharedpolicy"
 	"stackhand/internal/resource/ecrautodelete"
 	"stackhand/internal/resource/ecrpullaccess"
@@ -50,6 +49,7 @@ func (h *holdings) checkStack(ctx context.Context, stack types.Stack) {
 	resources = slices.DeleteFunc(resources, func(r stackrecord.Resource) bool {
 		return functionOf(r.Type) == "" || r.Status == types.ResourceStatusDeleteComplete
 	})
+	trusts := sync.OnceValues(func() (map[string]string, error) { return h.deployedTrusts(ctx, id, resources) })
 	err = errors.Join(err, each(ctx, resources, func(ctx context.Context, resource stackrecord.Resource) {
 		r := held{h.inStack(name, resource.LogicalID), state.Owner{StackID: id.ARN, LogicalID: resource.LogicalID, PhysicalID: resource.PhysicalID}, id}
 		switch {
@@ -64,7 +64,7 @@ func (h *holdings) checkStack(ctx context.Context, stack types.Stack) {
 		case resource.Type == ecstaskaccess.Type:
 			h.checkTaskAccess(ctx, r)
 		case resource.Type == eksserviceaccounttrust.Type:
-			h.checkTrust(ctx, r)
+			h.checkTrust(ctx, r, trusts)
 		case resource.Type == ecrautodelete.Type:
 			if repository, ours := ecrautodelete.RepositoryOf(resource.PhysicalID); ours {
 				r.ok("It will empty repository %q when the stack lets that go.", repository)
@@ -158,24 +158,5 @@ func (h *holdings) checkTaskAccess(ctx context.Context, r held) {
 		r.ok("Its grants are in %s, as they were written.", where)
 	} else {
 		r.say(findings.Problem, fmt.Sprintf("Its grants in %s have been removed or changed, so its tasks may fail to start.", where), r.revise())
-	}
-}
-
-func (h *holdings) checkTrust(ctx context.Context, r held) {
-	name, sid := eksserviceaccounttrust.StatementOf(r.Owner)
-	policy := h.policy("trust "+name, func() livePolicy {
-		role, err := iamrole.Read(ctx, h.iam, r.stackID, name)
-		return livePolicy{text: role.TrustPolicy, err: err}
-	})
-	doc, err := sharedpolicy.Parse(policy.text)
-	switch err = errors.Join(policy.err, err); {
-	case errors.Is(err, awscall.ErrMissing):
-		r.say(findings.Problem, findings.Sentence(err.Error()), "Create the role again. "+r.revise())
-	case err != nil:
-		r.cannotTell("whether its statement is still in the trust policy of "+name, err)
-	case doc.Remove(sid):
-		r.ok("Its statement %s is in the trust policy of role %s.", sid, name)
-	default:
-		r.say(findings.Problem, fmt.Sprintf("Its statement %s is gone from the trust policy of role %s, so the service account cannot assume the role.", sid, name), r.revise())
 	}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // deployEachKind imports the provider's exports, as the examples do.
-func deployEachKind(w *harness.World) {
+func deployEachKind(w *harness.World) string {
 	w.Repository("web")
 	w.ContainerService("web")
 	w.SetPolicy("web", harness.Theirs)
@@ -25,9 +25,11 @@ func deployEachKind(w *harness.World) {
 		harness.Create(ecstaskaccess.Type, "Access", `{"TaskDefinitionArn": %q}`, task),
 		harness.Create(eksserviceaccounttrust.Type, "Trust", `{"RoleName": "App", "ClusterName": "blue", "Namespace": "shop", "ServiceAccount": "web"}`),
 	)
-	w.Deploys(regexp.MustCompile(`Type: "Custom::(\w+)", Properties: \{ServiceToken: "[^"]+"`).
-		ReplaceAllString(template, `Type: "Custom::$1", Properties: {ServiceToken: !ImportValue stackhand-$1`))
+	template = regexp.MustCompile(`Type: "Custom::(\w+)", Properties: \{ServiceToken: "[^"]+"`).
+		ReplaceAllString(template, `Type: "Custom::$1", Properties: {ServiceToken: !ImportValue stackhand-$1`)
+	w.Deploys(template)
 	w.Wait()
+	return template
 }
 
 func TestAHealthyProvider(t *testing.T) {
@@ -52,6 +54,9 @@ func TestDrift(t *testing.T) {
 			}
 		}
 	}
+	editTrust := func(from, to string) func(*harness.World) {
+		return func(w *harness.World) { w.Roles["app"].Trust = strings.ReplaceAll(w.Roles["app"].Trust, from, to) }
+	}
 	for name, c := range map[string]struct {
 		drift         func(*harness.World)
 		subject, says string
@@ -63,6 +68,8 @@ func TestDrift(t *testing.T) {
 		"a deleted task policy": {editTaskPolicy(func(string) string { return "" }), "Access", "Revision of Access"},
 		"a changed task grant":  {editTaskPolicy(func(text string) string { return strings.Replace(text, "parameter/b", "parameter/c", 1) }), "Access", "removed or changed"},
 		"a reset trust policy":  {func(w *harness.World) { w.Roles["app"].Trust = harness.TrustPolicy(harness.OwnerStatement) }, "Trust", "Revision of Trust"},
+		"a widened trust":       {editTrust("StringEquals", "StringLike"), "Trust", "differs from"},
+		"another pod trusted":   {editTrust("shop:web", "shop:batch"), "Trust", "differs from"},
 		"a deleted role":        {func(w *harness.World) { delete(w.Roles, "app") }, "Trust", "does not exist"},
 		"a deleted table":       {(*harness.World).LoseTable, "State table", "no longer exists"},
 	} {
@@ -76,6 +83,21 @@ func TestDrift(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestATrustIsComparedWithWhatARollbackPutBack(t *testing.T) {
+	harness.Run(t, func(w *harness.World) {
+		template := deployEachKind(w)
+		w.RollsBack(strings.Replace(template, `"shop"`, `"other"`, 1))
+		want(w, ask(w, Provider(seed.Version)), findings.OK, "Trust", "as it was written")
+
+		w.EditRecords(harness.Stack, func(r *sandbox.Records) {
+			for i, e := range r.Events {
+				r.Events[i].Properties = strings.ReplaceAll(e.Properties, "shop", "****")
+			}
+		})
+		want(w, ask(w, Provider(seed.Version)), findings.OK, "Trust", "not compared")
+	})
 }
 
 func TestAClaimThatOutlivesItsResourceIsNotDrift(t *testing.T) {

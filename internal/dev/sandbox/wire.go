@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 )
@@ -167,6 +168,14 @@ func (c *Cloud) MountMoto(moto http.Handler) {
 	}
 }
 
+// routes names the operations that have only a method and a path.
+var routes = map[string]string{
+	"InvokeFunction":           "lambda POST /*/functions/*/invocations",
+	"DescribeCluster":          "eks GET /clusters/*",
+	"DescribeAccessPoints":     "elasticfilesystem GET /*/access-points",
+	"DescribeFileSystemPolicy": "elasticfilesystem GET /*/file-systems/*/policy",
+}
+
 func identify(r *http.Request, body []byte) (string, Call) {
 	// The header reads "... Credential=KEY/DATE/REGION/SERVICE/aws4_request, ...".
 	scope, _, _ := strings.Cut(r.Header.Get("Authorization"), "/aws4_request")
@@ -183,8 +192,12 @@ func identify(r *http.Request, body []byte) (string, Call) {
 	case strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-www-form-urlencoded"):
 		call.query, _ = url.ParseQuery(string(body)) // a bad form has no Action
 		name = call.query.Get("Action")
-	case service == "lambda" && strings.HasSuffix(r.URL.Path, "/invocations"):
-		name = "InvokeFunction"
+	default:
+		for operation, route := range routes {
+			if matched, _ := path.Match(route, service+" "+name); matched { // the patterns are valid
+				name = operation
+			}
+		}
 	}
 	call.Action = service + ":" + name
 	return service, call
