@@ -84,8 +84,11 @@ func (ev *evidence) decide(ctx context.Context, unreadable error) (fate.Action, 
 		return action, why, nil
 	}
 	if !imported(ev.stack, ev.entry, ev.repo) {
-		if ours, err := ev.mayEmpty(ctx, ev.stack.ID, ev.stack.History, ev.id, ev.entry, ev.repo); !ours {
+		switch holder, err := ev.holder(ctx, ev.stack.ID, ev.stack.History, ev.id, ev.entry, ev.repo); {
+		case holder == "":
 			return fate.Keep, "it is not the repository that the stack had, but a later one with the same name", err
+		case holder != ev.entry.LogicalID:
+			return fate.Defer, "the stack has created it again, as " + holder, nil
 		}
 	}
 	// In a cleanup, CloudFormation goes on to the repository even if a dependent fails.

@@ -109,17 +109,20 @@ func findAcquisition(events iter.Seq2[stackrecord.Event, error], repo repository
 	return acquisition{}, nil
 }
 
-// mayEmpty reports whether the repository is the one that the stack had under
-// the entry's logical id, or has the consent tag. CloudFormation goes by name
-// alone, so it would delete a repository that has only taken that name.
-func (r *resource) mayEmpty(ctx context.Context, stack stackrecord.ID, history *stackrecord.History, id physicalID, entry stackrecord.Resource, repo repository) (bool, error) {
+// holder returns the logical id under which the stack has this very repository,
+// or "" for one that has only taken the name, which is all that CloudFormation
+// goes by. A repository with the consent tag counts as the entry's.
+func (r *resource) holder(ctx context.Context, stack stackrecord.ID, history *stackrecord.History, id physicalID, entry stackrecord.Resource, repo repository) (string, error) {
 	if id.owns(repo) || heldSince(entry, repo) {
-		return true, nil
+		return entry.LogicalID, nil
 	}
 	// Only the events can tell, and this may read back to the repository's creation.
 	found, err := findAcquisition(history.All(ctx), repo)
 	if err != nil || found.logicalID != "" {
-		return found.logicalID == entry.LogicalID, err
+		return found.logicalID, err
 	}
-	return r.consents(ctx, stack, repo.name)
+	if consent, err := r.consents(ctx, stack, repo.name); !consent {
+		return "", err
+	}
+	return entry.LogicalID, nil
 }

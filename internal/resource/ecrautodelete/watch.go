@@ -40,8 +40,9 @@ type watcher struct {
 	newest stackrecord.Event
 	// deleted is set once the events show that this resource, with this id, has been deleted.
 	deleted bool
-	// refusal is a DELETE_FAILED that the repository's images caused, until it has been dealt with.
-	refusal stackrecord.Event
+	// refusals are the DELETE_FAILED events that the repository's images caused, until they have
+	// been dealt with. Two logical ids can have its name, if the first one's was deleted by hand.
+	refusals []stackrecord.Event
 	// over is set once the operation has ended, and settled once the repository is deleted or skipped.
 	over, settled bool
 }
@@ -63,9 +64,9 @@ func (r *resource) Watch(ctx context.Context, req request) error {
 		if err := w.look(ctx, history); err != nil {
 			return err
 		}
-		if w.deleted && w.refusal.Status != "" {
+		if w.deleted && w.refusals != nil {
 			if err := w.clear(ctx, history); err == nil {
-				w.refusal = stackrecord.Event{}
+				w.refusals = nil
 			} else if !errors.Is(err, errSuperseded) {
 				return err
 			}
@@ -130,7 +131,7 @@ func (w *watcher) note(e stackrecord.Event) {
 	case left(e.Resource):
 		w.settled = true
 	case e.Status == types.ResourceStatusDeleteFailed && fate.HoldsImages(e.Reason):
-		w.refusal = e
+		w.refusals = append(w.refusals, e)
 	}
 }
 
@@ -142,7 +143,7 @@ func (w *watcher) enter(e stackrecord.Event) {
 	continues := !w.over && (e.StackStatus == w.phase || e.StackStatus == types.StackStatusUpdateRollbackCompleteCleanupInProgress)
 	// A later operation, even a retry, may want the repository kept.
 	if !continues && (w.over || inProgress(e) || time.Since(e.Time) > refusalLifetime) {
-		w.refusal = stackrecord.Event{}
+		w.refusals = nil
 	}
 	w.phase, w.over = e.StackStatus, !continues && !retry
 }
@@ -153,7 +154,7 @@ func (w *watcher) clear(ctx context.Context, history *stackrecord.History) error
 	images, ours := w.newEmptier(w.req, w.id.repository), false
 	images.authorized, images.authorize = time.Now(), func(ctx context.Context) error {
 		err := w.look(ctx, w.records.History(w.req.Stack))
-		if err == nil && w.refusal.Status == "" {
+		if err == nil && w.refusals == nil {
 			return errSuperseded
 		}
 		return err
@@ -164,8 +165,12 @@ func (w *watcher) clear(ctx context.Context, history *stackrecord.History) error
 	if err == nil {
 		repo, err = w.describe(ctx, w.req.Stack, w.id.repository)
 	}
-	if err == nil && !repo.created.After(w.refusal.Time) {
-		ours, err = w.mayEmpty(ctx, w.req.Stack, history, w.id, w.refusal.Resource, repo)
+	for _, refusal := range w.refusals {
+		if err == nil && !ours && !repo.created.After(refusal.Time) {
+			var holder string
+			holder, err = w.holder(ctx, w.req.Stack, history, w.id, refusal.Resource, repo)
+			ours = holder == refusal.LogicalID
+		}
 	}
 	switch {
 	case missing(err):
@@ -174,7 +179,6 @@ func (w *watcher) clear(ctx context.Context, history *stackrecord.History) error
 		return err
 	case !ours:
 		log.Warn("kept the images: CloudFormation tried to delete the repository, but it is not the one that the stack had")
-		w.over = true
 		return nil
 	}
 	if err := w.empty(ctx, w.req, repo, images); err != nil {

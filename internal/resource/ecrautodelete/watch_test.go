@@ -307,3 +307,20 @@ func TestADuplicateStopsEmptyingOnceItsOperationIsOver(t *testing.T) {
 		w.want("web", intact)
 	}))
 }
+
+// A repository that was deleted by hand is created again under another logical
+// id, so two have its name. Only the deletion of the newer one is proof.
+func TestARepositoryCreatedAgainUnderAnotherLogicalID(t *testing.T) {
+	again := shape{repository: "web", logicalID: "Again"}
+	for want, next := range map[fate]shape{gone: nothing, intact: {repository: "web", logicalID: "Again", cleaner: "-"}} {
+		t.Run(string(want), func(t *testing.T) {
+			harness.BothWays(t, inShop(func(w *shop) {
+				w.deploy(web)
+				w.RemoveRepository("web")
+				w.deployWith(again, sandbox.Deployment{DisableRollback: true, FailAt: sandbox.AtEnd})
+				w.deploy(next)
+				w.want("web", want)
+			}))
+		})
+	}
+}
