@@ -124,5 +124,9 @@ func TestOnlyAnIncompleteRollbackRaisesTheProvidersAlarm(t *testing.T) {
 		w.Succeeds(rollback, "warning: the rollback is incomplete: denied")
 		harness.Want(w.World, "lines that count", strings.Count(w.Logs(), `"_aws"`), 1)
 		w.Contains(w.Logs(), fmt.Sprintf(`"CloudWatchMetrics":[{"Namespace":%q,"Dimensions":[[]],"Metrics":[{"Name":%q}]}]},%[2]q:1`, namespace, metric))
+
+		w.do = func(_ context.Context, req request) error { return req.Skip(errors.New("a principal has gone")) }
+		w.Succeeds(rollback, "warning: a principal has gone")
+		harness.Want(w.World, "lines that count, after a part was skipped", strings.Count(w.Logs(), `"_aws"`), 2)
 	})
 }

@@ -67,14 +67,14 @@ func (r *run) serve(ctx context.Context) outcome {
 		if excuse == "" || errors.Is(err, errNotShown) {
 			return outcome{err: err}
 		}
-		if excuse == incompleteRollback {
-			logctx.From(ctx).With(raiseAlarm()...).Error(excuse, "error", err.Error())
-		}
 		r.warn(fmt.Errorf("%s: %w", excuse, err))
 		result.PhysicalID = cmp.Or(result.PhysicalID, r.event.PhysicalID)
 	}
 	if warning := r.takeWarnings(); warning != nil {
 		result.Reason = "warning: " + oneLine(warning)
+		if r.rollingBack() {
+			logctx.From(ctx).With(raiseAlarm()...).Error(incompleteRollback, "error", warning.Error())
+		}
 	}
 	return outcome{result: result}
 }
