@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/lightsail"
 
 	"stackhand/internal/base/awscall"
@@ -46,6 +47,7 @@ func Provider(version string) Question {
 		h := &holdings{
 			exam: e, users: map[string]bool{}, grants: map[state.Owner]ecrpullaccess.Grant{}, pullers: map[state.Owner]string{},
 			services: sync.OnceValues(func() (containerservice.Services, error) { return containerservice.List(ctx, api) }),
+			clusters: clusters{api: eks.NewFromConfig(e.cfg)},
 		}
 		for _, provider := range providers {
 			if err := h.read(ctx, provider, version); err != nil {
@@ -98,6 +100,7 @@ type holdings struct {
 
 	services func() (containerservice.Services, error)
 	policies sync.Map
+	clusters clusters
 }
 
 func (h *holdings) read(ctx context.Context, provider types.Stack, version string) error {

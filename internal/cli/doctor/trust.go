@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -20,6 +21,17 @@ import (
 
 // maxEvents bounds the search of an old stack, at one call for each hundred.
 const maxEvents = 5000
+
+// clusters describes each cluster once, however many resources name it.
+type clusters struct {
+	api       *eks.Client
+	described sync.Map
+}
+
+func (c *clusters) DescribeCluster(ctx context.Context, in *eks.DescribeClusterInput, _ ...func(*eks.Options)) (*eks.DescribeClusterOutput, error) {
+	once, _ := c.described.LoadOrStore(*in.Name, sync.OnceValues(func() (*eks.DescribeClusterOutput, error) { return c.api.DescribeCluster(ctx, in) }))
+	return once.(func() (*eks.DescribeClusterOutput, error))()
+}
 
 // deployedTrusts returns the properties that a stack's EKS resources last
 // deployed with, by logical id. They keep no claim, so only the events have them.
@@ -57,17 +69,15 @@ func (h *holdings) checkTrust(ctx context.Context, r held, deployed func() (map[
 		r.say(findings.Problem, findings.Sentence(err.Error()), "Create the role again. "+r.revise())
 	case err != nil:
 		r.cannotTell("whether its statement is still in the trust policy of "+name, err)
-	case !doc.Remove(sid):
+	case !doc.Has(sid):
 		r.say(findings.Problem, fmt.Sprintf("Its statement %s is gone from the trust policy of role %s, so the service account cannot assume the role.", sid, name), r.revise())
 	default:
-		h.compareTrust(ctx, r, policy.text, deployed)
+		h.compareTrust(ctx, r, doc, fmt.Sprintf("statement %s in the trust policy of role %s", sid, name), deployed)
 	}
 }
 
 // compareTrust is for a policy that has a statement with the resource's Sid.
-func (h *holdings) compareTrust(ctx context.Context, r held, policy string, deployed func() (map[string]string, error)) {
-	role, sid := eksserviceaccounttrust.StatementOf(r.Owner)
-	where := fmt.Sprintf("statement %s in the trust policy of role %s", sid, role)
+func (h *holdings) compareTrust(ctx context.Context, r held, doc *sharedpolicy.Document, where string, deployed func() (map[string]string, error)) {
 	all, err := deployed()
 	if err != nil {
 		r.cannotTell("whether its "+where+" has been edited", err)
@@ -78,8 +88,8 @@ func (h *holdings) compareTrust(ctx context.Context, r held, policy string, depl
 		r.ok("Its %s is present. The stack's events do not show its properties, so its text was not compared.", where)
 		return
 	}
-	wanted, err := eksserviceaccounttrust.Wanted(ctx, eks.NewFromConfig(h.cfg), r.stackID, r.LogicalID, properties)
-	switch doc, _ := sharedpolicy.Parse(policy); { // the caller has parsed it
+	wanted, err := eksserviceaccounttrust.Wanted(ctx, &h.clusters, r.stackID, r.LogicalID, properties)
+	switch {
 	case errors.Is(err, awscall.ErrMissing):
 		r.say(findings.Problem, findings.Sentence(err.Error()), "Remove the resource, or create the cluster again. "+r.revise())
 	case err != nil:

@@ -85,6 +85,9 @@ func (d *Document) Put(s Statement) bool {
 	return true
 }
 
+// Has reports whether a statement has this Sid.
+func (d *Document) Has(sid string) bool { return slices.ContainsFunc(d.statements, withSid(sid)) }
+
 // Remove takes out every statement with this Sid, and reports whether there was one.
 func (d *Document) Remove(sid string) bool {
 	before := len(d.statements)
